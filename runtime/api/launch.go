@@ -1,0 +1,116 @@
+package api
+
+import "github.com/tmux-mj/tmux-mj/runtime/rpc"
+
+// The calls that start sessions. Each returns once the harness runs.
+const (
+	New     rpc.Method[NewRequest, Outcome]     = "new"
+	Resume  rpc.Method[ResumeRequest, Outcome]  = "resume"
+	Move    rpc.Method[ResumeRequest, Outcome]  = "move"
+	Fork    rpc.Method[ResumeRequest, Outcome]  = "fork"
+	Restart rpc.Method[RestartRequest, Outcome] = "restart"
+)
+
+// The calls behind the wizards. Only ListChoices is sure not to touch the
+// network, so a wizard paints from it and asks the others in the background.
+const (
+	ListChoices  rpc.Method[rpc.None, Choices]     = "choices"
+	CompletePath rpc.Method[PathRequest, []string] = "complete-path"
+	PlanNew      rpc.Method[NewRequest, Plan]      = "plan-new"
+	PlanResume   rpc.Method[ResumeRequest, Plan]   = "plan-resume" // also for Move and Fork
+)
+
+// A Caller says where a request comes from.
+type Caller struct {
+	Socket  string   `json:"socket,omitempty"`  // of the tmux server; empty outside tmux
+	Pane    string   `json:"pane,omitempty"`    // a window opens in this pane's tmux session,
+	Session string   `json:"session,omitempty"` // or in this one, by id, when it is known
+	Client  string   `json:"client,omitempty"`  // the tmux client to move; empty moves none
+	Env     []string `json:"env,omitempty"`     // what an agent on local bare inherits; never stored
+}
+
+// A NewRequest leaves a field empty for its default.
+type NewRequest struct {
+	Caller   Caller   `json:"caller"`
+	Prompt   string   `json:"prompt,omitempty"`
+	Title    string   `json:"title,omitempty"`
+	Profile  string   `json:"profile,omitempty"`
+	Target   string   `json:"target,omitempty"`
+	Dir      string   `json:"dir,omitempty"` // absolute or ~/…; for a container target, a local checkout
+	Bundle   string   `json:"bundle,omitempty"`
+	Isolated *bool    `json:"isolated,omitempty"`
+	Base     string   `json:"base,omitempty"` // a branch, tag, commit or #pull-request
+	AddDirs  []string `json:"add_dirs,omitempty"`
+	Mounts   []Mount  `json:"mounts,omitempty"`
+	Size     Size     `json:"size,omitzero"`
+	SaveSize bool     `json:"save_size,omitempty"` // as the default for that machine
+	Yes      bool     `json:"yes,omitempty"`
+}
+
+// A ResumeRequest leaves a field empty to keep what the session had.
+type ResumeRequest struct {
+	Caller  Caller   `json:"caller"`
+	Session string   `json:"session"`
+	Profile string   `json:"profile,omitempty"`
+	Target  string   `json:"target,omitempty"`
+	Mounts  *[]Mount `json:"mounts,omitempty"`
+	Size    Size     `json:"size,omitzero"`
+
+	// CarryIgnored lets ignored files, such as .env, reach a container or
+	// another machine. Without it they stay archived for the way back.
+	CarryIgnored bool `json:"carry_ignored,omitempty"`
+	Yes          bool `json:"yes,omitempty"`
+}
+
+// A RestartRequest starts the harness again on the same files.
+type RestartRequest struct {
+	Caller  Caller `json:"caller"`
+	Session string `json:"session"`
+	Upgrade bool   `json:"upgrade,omitempty"` // in a new container, from the refreshed image
+	Yes     bool   `json:"yes,omitempty"`
+}
+
+// An Outcome is a session after an operation, and what the user should know.
+type Outcome struct {
+	Session  Session  `json:"session"`
+	Notices  []string `json:"notices,omitempty"`
+	Warnings []string `json:"warnings,omitempty"` // shown prominently
+}
+
+// Choices is what the wizards offer.
+type Choices struct {
+	Profiles []Profile           `json:"profiles"` // enabled ones
+	Bundles  []string            `json:"bundles"`
+	Recent   map[string][]string `json:"recent"` // directories by machine, newest first
+	Last     NewRequest          `json:"last"`   // the last profile, target and project
+	Fleet    Fleet               `json:"fleet"`
+}
+
+// A Profile is a harness with one account and its settings.
+type Profile struct {
+	ID   string `json:"id"`
+	Kind string `json:"kind"`
+	Home string `json:"home,omitempty"`
+}
+
+// A PathRequest asks for the directories that begin with Prefix, on the
+// machine where a session on Target takes its project from.
+type PathRequest struct {
+	Target string `json:"target"`
+	Prefix string `json:"prefix"`
+}
+
+// A Plan is a wizard's review page: what the request would do. A request that
+// would be refused gives that error instead.
+type Plan struct {
+	Project    string   `json:"project"`
+	CanIsolate bool     `json:"can_isolate"` // whether the checkbox is enabled
+	Isolated   bool     `json:"isolated"`
+	Base       string   `json:"base,omitempty"` // where an isolated checkout starts
+	Policy     string   `json:"policy"`         // who approves the agent's actions, in words
+	Size       Size     `json:"size,omitzero"`
+	Free       Size     `json:"free,omitzero"`     // the machine's budget that is not committed
+	Ignored    []string `json:"ignored,omitempty"` // what CarryIgnored would send
+	Notices    []string `json:"notices,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+}

@@ -1,0 +1,132 @@
+// Package rpc is the one call mechanism between mj, the daemon, hosts and
+// session workers.
+//
+// Every call has a connection to itself, so a stalled call blocks no other: a
+// fresh unix socket on one machine, a stream of a [Mux] between machines.
+// Closing the connection cancels the handler. A call is declared once, as a
+// typed constant that both sides share:
+//
+//	const Rename rpc.Method[RenameRequest, Session] = "rename"
+//
+// Bodies are JSON, so a peer of another build ignores fields it doesn't know.
+package rpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"net"
+)
+
+// A Dialer opens the connection for one call.
+type Dialer func(context.Context) (io.ReadWriteCloser, error)
+
+// Unix dials the socket at path.
+func Unix(path string) Dialer {
+	return func(ctx context.Context) (io.ReadWriteCloser, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	}
+}
+
+// None is the body of a request or response that has nothing to say.
+type None struct{}
+
+// A Method is a call with one request and one response.
+type Method[Req, Resp any] string
+
+// Call returns when the handler has.
+func (m Method[Req, Resp]) Call(ctx context.Context, dial Dialer, req Req) (Resp, error) {
+	return Duplex[Req, Resp](m).Call(ctx, dial, req, func(*Stream) error { return nil })
+}
+
+// Handle serves m with f.
+func (m Method[Req, Resp]) Handle(s *Server, f func(context.Context, Req) (Resp, error)) {
+	Duplex[Req, Resp](m).Handle(s, func(ctx context.Context, req Req, _ Pipe) (Resp, error) {
+		return f(ctx, req)
+	})
+}
+
+// A Duplex is a call during which both sides also exchange bytes.
+type Duplex[Req, Resp any] string
+
+// Open starts the call without waiting for the peer; a refusal is the error of
+// the first Read. The stream ends with ctx.
+func (d Duplex[Req, Resp]) Open(ctx context.Context, dial Dialer, req Req) (*Stream, error) {
+	return open(ctx, dial, string(d), req)
+}
+
+// Call runs talk on the call's stream and then waits for the response.
+func (d Duplex[Req, Resp]) Call(ctx context.Context, dial Dialer, req Req, talk func(*Stream) error) (resp Resp, err error) {
+	s, err := d.Open(ctx, dial, req)
+	if err != nil {
+		return resp, err
+	}
+	defer s.Close()
+	if err := talk(s); err != nil {
+		return resp, s.cause(err)
+	}
+	result, err := s.wait()
+	if err != nil {
+		return resp, err
+	}
+	return resp, json.Unmarshal(result, &resp)
+}
+
+// Handle serves d with f.
+func (d Duplex[Req, Resp]) Handle(s *Server, f func(context.Context, Req, Pipe) (Resp, error)) {
+	s.handle(string(d), func(ctx context.Context, body []byte, p Pipe) ([]byte, error) {
+		var req Req
+		if err := json.Unmarshal(body, &req); err != nil {
+			return nil, err
+		}
+		resp, err := f(ctx, req, p)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(resp)
+	})
+}
+
+// A Feed is a call in which the handler pushes events until either side ends it.
+type Feed[Req, Event any] string
+
+// Events yields each event. An error is the last thing it yields.
+func (f Feed[Req, Event]) Events(ctx context.Context, dial Dialer, req Req) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		var none Event
+		s, err := open(ctx, dial, string(f), req)
+		if err != nil {
+			yield(none, err)
+			return
+		}
+		defer s.Close()
+		for {
+			var event Event
+			body, err := s.next()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			if err == nil {
+				err = json.Unmarshal(body, &event)
+			}
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Handle serves f with run. Send blocks while the caller is not reading.
+func (f Feed[Req, Event]) Handle(s *Server, run func(ctx context.Context, req Req, send func(Event) error) error) {
+	Duplex[Req, None](f).Handle(s, func(ctx context.Context, req Req, p Pipe) (None, error) {
+		return None{}, run(ctx, req, func(event Event) error {
+			body, err := json.Marshal(event)
+			if err != nil {
+				return err
+			}
+			return p.(*serverPipe).frames.write(kindData, body)
+		})
+	})
+}

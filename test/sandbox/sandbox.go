@@ -1,0 +1,135 @@
+// Package sandbox confines a test binary. On Linux its tests get network,
+// mount and process namespaces of their own: loopback is the only interface,
+// /tmp and /run are private, and every process ends with the binary. On any
+// system they get a scratch HOME and none of the caller's variables.
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// stageVariable tells a copy of the test binary which part it plays.
+const stageVariable = "MJ_TEST_STAGE"
+
+// Main runs m's tests in the sandbox and exits. Call it from TestMain.
+func Main(m *testing.M) { MainFunc(m.Run) }
+
+// MainFunc is Main for any function that returns an exit code.
+func MainFunc(run func() int) {
+	var code int
+	var err error
+	switch os.Getenv(stageVariable) {
+	case "":
+		code, err = enter()
+	case "init":
+		code, err = runInit()
+	default:
+		code = run()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "sandbox:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func enter() (int, error) {
+	// Not under /tmp: Codex objects to a home there, and it may not be on disk.
+	scratch, err := os.MkdirTemp("/var/tmp", "mj")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(scratch)
+	if err := os.Chmod(scratch, 0o755); err != nil {
+		return 0, err
+	}
+	env := []string{"HOME=" + scratch, "TMPDIR=" + scratch, "LANG=C.UTF-8", "TERM=xterm-256color", "GIT_CONFIG_NOSYSTEM=1"}
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); name == "PATH" || name == "CI" || strings.HasPrefix(name, "MJ_TEST_") {
+			env = append(env, entry)
+		}
+	}
+	goEnv, err := goSettings()
+	if err != nil {
+		return 0, err
+	}
+	return confine(append(env, goEnv...))
+}
+
+// goSettings lets a test build Go programs from the caches that are already filled.
+func goSettings() ([]string, error) {
+	names := []string{"GOCACHE", "GOMODCACHE", "GOFLAGS", "GOMOD"}
+	out, err := exec.Command("go", append([]string{"env"}, names...)...).Output()
+	if err != nil {
+		return nil, fmt.Errorf("go env: %w", err)
+	}
+	env := []string{"GOPROXY=off", "GOTOOLCHAIN=local", "CGO_ENABLED=0"}
+	for i, value := range strings.SplitN(strings.TrimSuffix(string(out), "\n"), "\n", len(names)) {
+		env = append(env, names[i]+"="+value)
+	}
+	return env, nil
+}
+
+// Checkout returns the top of the source tree.
+func Checkout() string { return filepath.Dir(os.Getenv("GOMOD")) }
+
+// Downloads returns where scripts/setup keeps what tests can't fetch for
+// themselves. Every user can read it.
+func Downloads() string { return cmp.Or(os.Getenv("MJ_TEST_DOWNLOADS"), "/var/tmp/tmux-mj-downloads") }
+
+// Need returns the path of a program, and gives up the test without it.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		Missing(t, filepath.Base(program))
+	}
+	return path
+}
+
+// NeedIsolation gives up a test that starts a harness, an engine or a cloud
+// client unless it has no way out to any network.
+func NeedIsolation(t testing.TB) {
+	t.Helper()
+	if os.Getenv(stageVariable) != "isolated" {
+		Missing(t, "a network namespace")
+	}
+}
+
+// Missing skips the test for want of something, or in CI fails it.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is missing, and CI may skip nothing", what)
+	}
+	t.Skipf("skipped: %s is missing; scripts/test sets it up", what)
+}
+
+// Slow leaves the test to `scripts/test --all`.
+func Slow(t testing.TB) {
+	t.Helper()
+	if os.Getenv("MJ_TEST_ALL") == "" {
+		t.Skip("slow: scripts/test --all runs it")
+	}
+}
+
+// again returns a command that runs this binary in another stage.
+func again(program, stage string, env []string) *exec.Cmd {
+	cmd := exec.Command(program, os.Args[1:]...)
+	cmd.Env = append(env, stageVariable+"="+stage)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	return cmd
+}
+
+func exitCode(cmd *exec.Cmd) (int, error) {
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return 0, err
+	}
+	return cmd.ProcessState.ExitCode(), nil
+}
