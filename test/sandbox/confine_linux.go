@@ -3,9 +3,9 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -28,11 +28,11 @@ func confine(env []string) (int, error) {
 // runInit is process 1 of the namespace: it furnishes it, runs the tests and
 // reaps their orphans. When it exits, the kernel ends whatever is left.
 func runInit() (int, error) {
-	program, err := copySelf()
+	program, err := os.Executable()
 	if err != nil {
 		return 0, err
 	}
-	if err := errors.Join(mountPrivate(), raiseLoopback()); err != nil {
+	if err := errors.Join(mountPrivate(Checkout(), filepath.Dir(program)), raiseLoopback()); err != nil {
 		return 0, err
 	}
 	cmd := again(program, "isolated", os.Environ())
@@ -51,46 +51,33 @@ func runInit() (int, error) {
 	}
 }
 
-// copySelf moves the test binary out of the /tmp that is about to be hidden,
-// so that tests can run it again as a stand-in for another program.
-func copySelf() (string, error) {
-	self, err := os.Open("/proc/self/exe")
-	if err != nil {
-		return "", err
-	}
-	defer self.Close()
-	path := filepath.Join(os.TempDir(), "sandboxed.test")
-	out, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o755)
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(out, self)
-	return path, errors.Join(err, out.Close())
-}
-
-func mountPrivate() error {
-	checkout, err := os.Open(Checkout())
-	if err != nil {
-		return err
-	}
-	defer checkout.Close()
+// mountPrivate replaces /proc, /run and /tmp, and keeps in view the directories
+// named, which may be under /tmp.
+func mountPrivate(keep ...string) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
-	for _, m := range []struct{ kind, dir, options string }{
-		{"proc", "/proc", ""},
-		{"tmpfs", "/run", "mode=755"},
-		{"tmpfs", "/tmp", "mode=1777"},
-	} {
-		if err := unix.Mount(m.kind, m.dir, m.kind, 0, m.options); err != nil {
-			return fmt.Errorf("mount %s: %w", m.dir, err)
+	var kept []*os.File
+	for _, path := range keep {
+		dir, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		if strings.HasPrefix(path, "/tmp/") {
+			kept = append(kept, dir)
 		}
 	}
-	// The checkout itself may be under /tmp.
-	if err := os.MkdirAll(checkout.Name(), 0o755); err != nil {
-		return err
+	err := errors.Join(
+		unix.Mount("proc", "/proc", "proc", 0, ""),
+		unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"),
+		unix.Mount("tmpfs", "/tmp", "tmpfs", 0, "mode=1777"),
+	)
+	for _, dir := range kept {
+		source := fmt.Sprint("/proc/self/fd/", dir.Fd())
+		err = errors.Join(err, os.MkdirAll(dir.Name(), 0o755), unix.Mount(source, dir.Name(), "", unix.MS_BIND|unix.MS_REC, ""))
 	}
-	return unix.Mount(fmt.Sprint("/proc/self/fd/", checkout.Fd()), checkout.Name(), "", unix.MS_BIND|unix.MS_REC, "")
+	return err
 }
 
 func raiseLoopback() error {
