@@ -23,7 +23,14 @@ const (
 	ErrUnknownMethod Code = "unknown method"
 )
 
-func lost(err error) error { return ErrLost.Errorf("connection lost: %v", err) }
+// lost explains a broken connection. When that was itself a call, its
+// handler's error says more.
+func lost(err error) error {
+	if remote, ok := errors.AsType[*wireError](err); ok {
+		return remote
+	}
+	return ErrLost.Errorf("connection lost: %v", err)
+}
 
 type wireError struct {
 	Code    Code   `json:"code,omitempty"`

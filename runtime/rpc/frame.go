@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -86,6 +85,8 @@ func (f *frames) writeData(p []byte) (n int, err error) {
 	return n, nil
 }
 
+const errTooLarge Code = "too large"
+
 func tooLarge(size int64) error {
-	return fmt.Errorf("a message of %d bytes is over the limit of %d MiB", size, MaxBody>>20)
+	return errTooLarge.Errorf("a message of %d bytes is over the limit of %d MiB", size, MaxBody>>20)
 }

@@ -64,9 +64,9 @@ func (m Mux) Accept() (net.Conn, error) {
 
 type muxStream struct{ *yamux.Stream }
 
-// Close also wakes a blocked Read; yamux's own closes only the writing half.
+// Close also wakes a blocked Read or Write; yamux's own only sends a FIN.
 func (s muxStream) Close() error {
-	return errors.Join(s.SetReadDeadline(time.Now()), s.Stream.Close())
+	return errors.Join(s.SetDeadline(time.Now()), s.Stream.Close())
 }
 
 // Splice copies both ways and closes both ends. It returns when far has no
@@ -75,13 +75,23 @@ func Splice(near, far io.ReadWriteCloser) error {
 	defer near.Close()
 	defer far.Close()
 	go func() {
-		_, err := io.Copy(far, near)
-		if half, ok := far.(Pipe); !ok || err != nil || half.CloseWrite() != nil {
+		// When far stops listening, its last words are still to be read.
+		if _, err := io.Copy(tolerant{far}, near); err != nil {
+			far.Close()
+		} else if half, ok := far.(Pipe); !ok || half.CloseWrite() != nil {
 			far.Close()
 		}
 	}()
 	_, err := io.Copy(near, far)
 	return err
+}
+
+// A tolerant writer drops what can't be written.
+type tolerant struct{ w io.Writer }
+
+func (t tolerant) Write(p []byte) (int, error) {
+	_, _ = t.w.Write(p)
+	return len(p), nil
 }
 
 // Bridge serves conn as a Mux and splices each of its streams to a connection

@@ -12,6 +12,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,8 +38,16 @@ type None struct{}
 type Method[Req, Resp any] string
 
 // Call returns when the handler has.
-func (m Method[Req, Resp]) Call(ctx context.Context, dial Dialer, req Req) (Resp, error) {
-	return Duplex[Req, Resp](m).Call(ctx, dial, req, func(*Stream) error { return nil })
+func (m Method[Req, Resp]) Call(ctx context.Context, dial Dialer, req Req) (resp Resp, err error) {
+	c, err := begin(ctx, dial, string(m), req)
+	if err != nil {
+		return resp, err
+	}
+	result, err := c.follow(func([]byte) bool { return true })
+	if err == nil {
+		err = json.Unmarshal(result, &resp)
+	}
+	return resp, err
 }
 
 // Handle serves m with f.
@@ -54,7 +63,22 @@ type Duplex[Req, Resp any] string
 // Open starts the call without waiting for the peer; a refusal is the error of
 // the first Read. The stream ends with ctx.
 func (d Duplex[Req, Resp]) Open(ctx context.Context, dial Dialer, req Req) (*Stream, error) {
-	return open(ctx, dial, string(d), req)
+	c, err := begin(ctx, dial, string(d), req)
+	if err != nil {
+		return nil, err
+	}
+	return newStream(c), nil
+}
+
+// Dialer uses d as the connection for calls to a further peer.
+func (d Duplex[Req, Resp]) Dialer(dial Dialer, req Req) Dialer {
+	return func(ctx context.Context) (io.ReadWriteCloser, error) {
+		s, err := d.Open(ctx, dial, req)
+		if err != nil {
+			return nil, err
+		}
+		return s, nil
+	}
 }
 
 // Call runs talk on the call's stream and then waits for the response.
@@ -64,14 +88,16 @@ func (d Duplex[Req, Resp]) Call(ctx context.Context, dial Dialer, req Req, talk 
 		return resp, err
 	}
 	defer s.Close()
-	if err := talk(s); err != nil {
-		return resp, s.cause(err)
+	// When the connection broke under talk, the handler's reason says more.
+	broke := talk(s)
+	if broke != nil && !errors.Is(broke, ErrLost) {
+		return resp, broke
 	}
 	result, err := s.wait()
-	if err != nil {
-		return resp, err
+	if err = cmp.Or(err, broke); err == nil {
+		err = json.Unmarshal(result, &resp)
 	}
-	return resp, json.Unmarshal(result, &resp)
+	return resp, err
 }
 
 // Handle serves d with f.
@@ -95,25 +121,16 @@ type Feed[Req, Event any] string
 // Events yields each event. An error is the last thing it yields.
 func (f Feed[Req, Event]) Events(ctx context.Context, dial Dialer, req Req) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		var none Event
-		s, err := open(ctx, dial, string(f), req)
-		if err != nil {
-			yield(none, err)
-			return
+		c, err := begin(ctx, dial, string(f), req)
+		if err == nil {
+			_, err = c.follow(func(body []byte) bool {
+				var event Event
+				err := json.Unmarshal(body, &event)
+				return yield(event, err) && err == nil
+			})
 		}
-		defer s.Close()
-		for {
-			var event Event
-			body, err := s.next()
-			if errors.Is(err, io.EOF) {
-				return
-			}
-			if err == nil {
-				err = json.Unmarshal(body, &event)
-			}
-			if !yield(event, err) || err != nil {
-				return
-			}
+		if err != nil {
+			yield(*new(Event), err)
 		}
 	}
 }

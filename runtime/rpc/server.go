@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// farewell is how long a cancelled handler may wait to deliver its last words.
+// farewell is how long a handler may take to deliver its last words when the
+// server stops.
 const farewell = time.Second
 
 type handler func(ctx context.Context, body []byte, p Pipe) ([]byte, error)
@@ -50,9 +51,9 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 
 func (s *Server) answer(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(farewell)) })()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(farewell)) })
 
 	f := newFrames(conn)
 	k, call, err := f.read()
@@ -96,11 +97,12 @@ func newServerPipe(ctx context.Context, f *frames, cancel context.CancelFunc) *s
 	r, w := io.Pipe()
 	context.AfterFunc(ctx, func() { w.CloseWithError(ErrLost) })
 	go func() {
-		defer cancel()
 		for {
 			k, body, err := f.read()
 			switch {
 			case err != nil:
+				cancel()
+				f.conn.Close() // frees a handler that is blocked in a write
 				return
 			case k == kindEOF:
 				w.Close()

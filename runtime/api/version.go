@@ -1,0 +1,4 @@
+package api
+
+// Version names the build. scripts/build sets it.
+var Version = "development"

@@ -1,0 +1,129 @@
+package rpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// A call is the caller's end of one connection.
+type call struct {
+	ctx    context.Context
+	frames *frames
+	detach func() bool
+}
+
+func begin[Req any](ctx context.Context, dial Dialer, method string, req Req) (*call, error) {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &call{ctx: ctx, frames: newFrames(conn), detach: context.AfterFunc(ctx, func() { conn.Close() })}
+	// If the connection is broken already, reading will say why.
+	if err := c.frames.write(kindCall, append([]byte(method+"\n"), body...)); errors.Is(err, errTooLarge) {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// follow reads the call to its end and returns the response. It gives data to
+// take, and nil for the end of data, until take returns false.
+func (c *call) follow(take func(data []byte) bool) ([]byte, error) {
+	defer c.close()
+	for {
+		k, body, err := c.frames.read()
+		switch {
+		case err != nil && c.ctx.Err() != nil:
+			return nil, context.Cause(c.ctx)
+		case err != nil:
+			return nil, err
+		case k == kindData, k == kindEOF:
+			if k == kindEOF {
+				body = nil
+			}
+			if !take(body) {
+				return nil, nil
+			}
+		case k == kindProgress:
+			Progress(c.ctx, string(body))
+		case k == kindResult:
+			return body, nil
+		case k == kindError:
+			remote := new(wireError)
+			if err := json.Unmarshal(body, remote); err != nil {
+				return nil, err
+			}
+			return nil, remote
+		default:
+			return nil, fmt.Errorf("the peer sent a frame of unknown kind %d", k)
+		}
+	}
+}
+
+func (c *call) close() error {
+	c.detach()
+	return c.frames.conn.Close()
+}
+
+// A Pipe carries bytes both ways, and each way can end by itself.
+type Pipe interface {
+	io.ReadWriteCloser
+	CloseWrite() error
+}
+
+// A Stream is the caller's end of a [Duplex]. Read gives io.EOF once the
+// handler has no more to send, and the handler's error if it failed.
+type Stream struct {
+	call *call
+	data *io.PipeReader
+
+	done   chan struct{} // closed when the two below are set
+	result []byte
+	err    error
+}
+
+// newStream follows c all along, so that a caller busy writing still gets
+// progress, and is stopped by a handler that fails.
+func newStream(c *call) *Stream {
+	r, w := io.Pipe()
+	s := &Stream{call: c, data: r, done: make(chan struct{})}
+	go func() {
+		defer close(s.done)
+		defer context.AfterFunc(c.ctx, func() { w.CloseWithError(context.Cause(c.ctx)) })()
+		s.result, s.err = c.follow(func(data []byte) bool {
+			if data == nil {
+				w.Close()
+			}
+			_, _ = w.Write(data) // fails once the caller wants no more
+			return true
+		})
+		w.CloseWithError(s.err)
+	}()
+	return s
+}
+
+func (s *Stream) Read(p []byte) (int, error)  { return s.data.Read(p) }
+func (s *Stream) Write(p []byte) (int, error) { return s.call.frames.writeData(p) }
+
+// CloseWrite gives the handler io.EOF.
+func (s *Stream) CloseWrite() error { return s.call.frames.write(kindEOF, nil) }
+
+// Close cancels the handler if it is still running.
+func (s *Stream) Close() error {
+	s.call.close()
+	return s.data.Close()
+}
+
+// wait drops what data is left and returns the response.
+func (s *Stream) wait() ([]byte, error) {
+	s.data.Close()
+	<-s.done
+	return s.result, s.err
+}

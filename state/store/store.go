@@ -1,0 +1,131 @@
+// Package store keeps the daemon's records in SQLite. A write is on disk when
+// it returns.
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"zombiezen.com/go/sqlite"
+	"zombiezen.com/go/sqlite/sqlitex"
+)
+
+// Version is the store's format, kept in SQLite's user_version.
+const Version = 1
+
+const schema = `
+CREATE TABLE IF NOT EXISTS records (
+	kind TEXT NOT NULL,
+	key  TEXT NOT NULL,
+	body TEXT NOT NULL, -- JSON
+	PRIMARY KEY (kind, key)
+) WITHOUT ROWID;`
+
+// A Store is safe for concurrent use.
+type Store struct {
+	mu   sync.Mutex
+	conn *sqlite.Conn
+}
+
+// Open makes the store if there is none, and refuses one of a newer format
+// without writing to it.
+func Open(path string) (*Store, error) {
+	// SQLite gives its side files the mode of this one.
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.Close(); err != nil {
+		return nil, err
+	}
+	conn, err := sqlite.OpenConn(path, sqlite.OpenReadWrite)
+	if err == nil {
+		if err = prepare(conn); err != nil {
+			err = errors.Join(err, conn.Close())
+		}
+	}
+	switch code := sqlite.ErrCode(err).ToPrimary(); {
+	case err == nil:
+		return &Store{conn: conn}, nil
+	case code == sqlite.ResultCorrupt || code == sqlite.ResultNotADB:
+		return nil, fmt.Errorf("%s is damaged (%w): move it aside, and `mj recover` rebuilds it from archives and running sessions", path, err)
+	}
+	return nil, fmt.Errorf("open %s: %w", path, err)
+}
+
+func prepare(conn *sqlite.Conn) error {
+	var found int
+	err := sqlitex.ExecuteTransient(conn, "PRAGMA user_version", &sqlitex.ExecOptions{
+		ResultFunc: func(row *sqlite.Stmt) error { found = row.ColumnInt(0); return nil },
+	})
+	if err != nil {
+		return err
+	}
+	if found > Version {
+		return fmt.Errorf("it has format %d and this build reads up to %d: update tmux-mj", found, Version)
+	}
+	for _, pragma := range []string{"journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"} {
+		if err := sqlitex.ExecuteTransient(conn, "PRAGMA "+pragma, nil); err != nil {
+			return err
+		}
+	}
+	if found == Version {
+		return nil
+	}
+	return sqlitex.ExecuteScript(conn, schema+fmt.Sprintf("PRAGMA user_version = %d;", Version), nil)
+}
+
+// Close makes every later call fail.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	conn := s.conn
+	s.conn = nil
+	return conn.Close()
+}
+
+func (s *Store) execute(query string, options *sqlitex.ExecOptions) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn == nil {
+		return errors.New("the store is closed")
+	}
+	if err := sqlitex.Execute(s.conn, query, options); err != nil {
+		return fmt.Errorf("store: %w", err)
+	}
+	return nil
+}
+
+// A Table names one kind of record. The JSON form of T is part of the format.
+type Table[T any] string
+
+// Put adds or replaces a record.
+func (t Table[T]) Put(s *Store, key string, record T) error {
+	body, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return s.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", &sqlitex.ExecOptions{Args: []any{string(t), key, string(body)}})
+}
+
+// Delete removes a record if it is there.
+func (t Table[T]) Delete(s *Store, key string) error {
+	return s.execute("DELETE FROM records WHERE kind = ? AND key = ?", &sqlitex.ExecOptions{Args: []any{string(t), key}})
+}
+
+// All returns the records by key.
+func (t Table[T]) All(s *Store) (map[string]T, error) {
+	all := make(map[string]T)
+	return all, s.execute("SELECT key, body FROM records WHERE kind = ?", &sqlitex.ExecOptions{
+		Args: []any{string(t)},
+		ResultFunc: func(row *sqlite.Stmt) error {
+			var record T
+			err := json.Unmarshal([]byte(row.ColumnText(1)), &record)
+			all[row.ColumnText(0)] = record
+			return err
+		},
+	})
+}
