@@ -1,0 +1,114 @@
+// Package keymap is the catalogue of what a person can do, and the tmux keys
+// that do it. The bindings, the palette, help and docs/keys.md derive from it.
+package keymap
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+// An ID names an action in `mj action ID` and in the option @mj-key-ID.
+type ID string
+
+// The actions.
+const (
+	Picker            ID = "picker"
+	New               ID = "new"
+	Next              ID = "next"
+	Dashboard         ID = "dashboard"
+	Palette           ID = "palette"
+	Settings          ID = "settings"
+	Machines          ID = "machines"
+	Runtimes          ID = "runtimes"
+	Refresh           ID = "refresh"
+	Doctor            ID = "doctor"
+	Open              ID = "open"
+	Send              ID = "send"
+	Rename            ID = "rename"
+	Stop              ID = "stop"
+	Resume            ID = "resume"
+	Restart           ID = "restart"
+	Upgrade           ID = "upgrade"
+	Move              ID = "move"
+	Checkpoint        ID = "checkpoint"
+	ContainerSettings ID = "container-settings"
+	Destroy           ID = "destroy"
+)
+
+// An Action is one thing that a key or the palette can do.
+type Action struct {
+	ID    ID
+	Title string
+	Key   string // the default, after the prefix; empty for none
+
+	// Popup means that its key runs it in a popup. Any other action has no
+	// terminal, and reports with a tmux message.
+	Popup bool
+
+	// OnSession means that it acts on one session: for a key, the one in the
+	// current pane.
+	OnSession bool
+
+	needs []need
+}
+
+// Actions returns the catalogue, in the order that people see it.
+func Actions() []Action {
+	onSession := func(id ID, title, key string, needs ...need) Action {
+		return Action{ID: id, Title: title, Key: key, Popup: true, OnSession: true, needs: needs}
+	}
+	return []Action{
+		{ID: Picker, Title: "Pick a session", Key: "g", Popup: true},
+		{ID: New, Title: "New session", Key: "N", Popup: true},
+		{ID: Next, Title: "Next session that needs you", Key: "a"},
+		{ID: Dashboard, Title: "Dashboard", Key: "A"},
+		{ID: Palette, Title: "Command palette", Key: ":", Popup: true},
+		{ID: Settings, Title: "Settings", Key: "s", Popup: true},
+		{ID: Machines, Title: "Settings: machines", Popup: true},
+		{ID: Runtimes, Title: "Settings: runtimes", Popup: true},
+		{ID: Refresh, Title: "Refresh targets", Key: "R"},
+		{ID: Doctor, Title: "Check the setup", Popup: true},
+		onSession(Open, "Open session", "", live),
+		onSession(Send, "Send a prompt", "", running, reachable, listening),
+		onSession(Rename, "Rename session", ""),
+		onSession(Stop, "Stop session", "X", settled, unstopped, reachable),
+		onSession(Resume, "Resume session", "", settled, resting),
+		onSession(Restart, "Restart agent", "", settled, unstopped, reachable),
+		onSession(Upgrade, "Restart agent, upgraded", "", settled, unstopped, reachable),
+		onSession(Move, "Move to another target", "", settled, reachable),
+		onSession(Checkpoint, "Take a checkpoint", "", running, reachable),
+		onSession(ContainerSettings, "Container size and mounts", "", settled, contained),
+		onSession(Destroy, "Destroy session", "", settled),
+	}
+}
+
+// Find returns the action with that id.
+func Find(id ID) (Action, error) {
+	all := Actions()
+	i := slices.IndexFunc(all, func(a Action) bool { return a.ID == id })
+	if i < 0 {
+		return Action{}, fmt.Errorf("there is no action %q: the palette and docs/keys.md list them", id)
+	}
+	return all[i], nil
+}
+
+// Option returns the tmux option that rebinds a.
+func (a Action) Option() string { return keyOption + string(a.ID) }
+
+const keyOption = "@mj-key-"
+
+// Unavailable says in a few words why a can't run now on s, which is nil when
+// no session is at hand. It returns "" when a can run.
+func (a Action) Unavailable(s *api.Session) string {
+	if a.OnSession && s == nil {
+		return "no session in this pane"
+	}
+	for _, need := range a.needs {
+		if reason := need(s); reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
