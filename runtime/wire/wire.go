@@ -1,0 +1,76 @@
+// Package wire declares the calls that the daemon makes of a machine's host
+// process. The two are always of one build, so these may change freely.
+package wire
+
+import (
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+// Announce begins a line of ours among whatever a login script prints. It
+// needs no quoting in any shell.
+const Announce = "tmux-mj-says:"
+
+// The calls about the machine.
+const (
+	Probe        rpc.Method[rpc.None, Survey]              = "probe"
+	Diagnose     rpc.Method[rpc.None, []api.Check]         = "diagnose"
+	CompletePath rpc.Method[string, []string]              = "complete-path"
+	Pull         rpc.Method[PullRequest, engine.ImageInfo] = "pull"
+	PutWorker    rpc.Duplex[string, rpc.None]              = "put-worker" // a build of mj-worker, by its SHA-256
+)
+
+// The calls about sessions' environments. [engine.Engine] has their contract.
+const (
+	Start      rpc.Method[StartRequest, Started] = "start"
+	Halt       rpc.Method[Place, rpc.None]       = "halt"
+	Remove     rpc.Method[Place, rpc.None]       = "remove"
+	List       rpc.Method[string, []Place]       = "list" // takes a Place.Prefix
+	DialWorker rpc.Duplex[Place, rpc.None]       = "dial-worker"
+)
+
+// ErrNoWorker asks for a PutWorker before the next Start.
+const ErrNoWorker rpc.Code = "that build of mj-worker is not on the machine"
+
+// A Survey is what one check of a machine finds.
+type Survey struct {
+	Platform string          `json:"platform"`
+	Hardware string          `json:"hardware"` // the same for every way to one physical host
+	Capacity api.Size        `json:"capacity"`
+	Used     api.Size        `json:"used"`
+	Engines  []engine.Report `json:"engines"`
+}
+
+// A Place is where on a machine a session's worker runs.
+type Place struct {
+	Engine  engine.Kind `json:"engine"`
+	Session string      `json:"session"`
+	Prefix  string      `json:"prefix,omitempty"` // the machine's workspace_prefix when a bare session began
+}
+
+// A StartRequest leaves it to the host to fill in the Spec's session and worker.
+type StartRequest struct {
+	Place Place       `json:"place"`
+	Spec  engine.Spec `json:"spec"`
+
+	// For a container: the SHA-256 and the CPU of the mj-worker to run in it,
+	// and the project whose caches it shares.
+	Worker  string `json:"worker,omitempty"`
+	Arch    string `json:"arch,omitempty"`
+	Project string `json:"project,omitempty"`
+}
+
+// Started describes a running worker.
+type Started struct {
+	StateDir string   `json:"state_dir"`        // as the worker sees it
+	Socket   string   `json:"socket,omitempty"` // on the machine, for a bare worker
+	Notices  []string `json:"notices,omitempty"`
+}
+
+// A PullRequest asks an engine to see to an image.
+type PullRequest struct {
+	Engine engine.Kind     `json:"engine"`
+	Image  engine.Image    `json:"image"`
+	When   engine.Occasion `json:"when"`
+}
