@@ -1,0 +1,192 @@
+// Package config reads, checks, watches and edits config.toml and secrets.toml.
+//
+// A loaded Config is valid, has its defaults filled in and has one spelling for
+// every value. It is never changed, so goroutines may share it.
+package config
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+// Version is the newest schema that this build writes.
+const Version = 21
+
+// Defaults, and the values that other packages compare with.
+const (
+	Local                  = "local" // the id and kind of this machine
+	SSH                    = "ssh"
+	Bare                   = "bare"
+	Guardian               = "guardian"
+	Yolo                   = "yolo"
+	DefaultImage           = "docker.io/library/node:24-bookworm"
+	DefaultWorkspacePrefix = ".local/share/tmux-mj/workspaces"
+)
+
+// The values that a key accepts. Where it has a default, that comes first.
+var (
+	TargetKinds    = []string{Bare, "podman", "docker", "containerd", "apple-container"}
+	ProfileKinds   = []string{"claude", "codex", "gemini", "kimi", "grok", "muse", "opencode", "dsh", "shell", "command"}
+	Permissions    = []string{Guardian, Yolo}
+	PullPolicies   = []string{"auto", "always", "newer", "missing", "never"}
+	Networks       = []string{"private", "none", "host"}
+	StorageKinds   = []string{"podman-volume", "container-layer", "host-helper"}
+	ReviewTriggers = []string{"off", "push"}
+)
+
+// Config is config.toml. It holds nothing that is detected.
+type Config struct {
+	File     string // which need not exist
+	Version  int
+	Machines map[string]Machine // always has Local
+	Targets  map[string]Target
+	Profiles map[string]Profile
+	Bundles  map[string]Bundle
+	Projects map[string]Project
+	GitHub   GitHub
+	Review   Review
+	Council  Council
+	Unused   []Place // keys of Mjolnir's that have no effect here, in file order
+
+	home   string
+	source *document
+}
+
+// A Machine is this computer or an SSH host.
+type Machine struct {
+	ID           string
+	Kind         string // Local or SSH
+	Host         string
+	User         string
+	IdentityFile string   // absolute, or empty
+	ExtraArgs    []string // they go before ssh's other options
+
+	// WorkspacePrefix is absolute, or relative to the home directory there.
+	WorkspacePrefix string
+}
+
+// A Target is one engine on one machine.
+type Target struct {
+	ID          string
+	Kind        string // one of TargetKinds
+	Machine     string // a key of Config.Machines
+	Disabled    bool
+	Permissions string // Guardian or Yolo when bare, and always Guardian on Local
+
+	// GitCredentials says whether sessions get the controller's GitHub token.
+	GitCredentials bool
+
+	// The rest is for containers only.
+	Image       string
+	PullPolicy  string
+	Platform    string
+	Network     string  // "none", "host", or empty for a private one with a way out
+	CPUs        float64 // zero is unset
+	Memory      int64   // bytes; zero is unset
+	Environment Environment
+	Storage     Storage // zero unless Podman
+}
+
+// Storage is what backs a workspace under Podman.
+type Storage struct {
+	Kind   string // one of StorageKinds
+	Root   string
+	Helper []string
+}
+
+// A Profile is a harness with one account and its settings.
+type Profile struct {
+	ID          string
+	Kind        string // one of ProfileKinds
+	Home        string // absolute; empty means the harness's usual one
+	Disabled    bool
+	Environment Environment
+	Args        []string // added to the harness's own
+	Command     []string // required by kind command; for other kinds it replaces the program
+	ACP         []string // the program that speaks ACP
+
+	MuseAutoReview     bool
+	ContextWindowBytes int
+}
+
+// A Bundle is the repositories of one workspace.
+type Bundle struct {
+	ID           string
+	Primary      string // the id of the repository that the agent starts in
+	Repositories []Repository
+}
+
+// A Repository has either URL or Local.
+type Repository struct {
+	ID          string
+	URL         string // from `url`, or from `github` as https://github.com/OWNER/NAME.git
+	Local       string // a checkout on the controller, read only for its remotes
+	Destination string // clean, relative, and inside no other's
+}
+
+// A Project holds the settings for a directory or for a bundle.
+type Project struct {
+	ID     string
+	Path   string // absolute
+	Bundle string
+	Commands
+	CarryIgnored bool
+}
+
+// Commands are shell commands that run in a session's workspace.
+type Commands struct {
+	Setup string // before the harness, after create and after resume
+	Check string // to judge the work
+}
+
+// GitHub is the [github] table.
+type GitHub struct {
+	SessionTokenPath string // absolute, or empty
+}
+
+// Review is the [review] table.
+type Review struct {
+	Profile string
+	Trigger string // one of ReviewTriggers
+}
+
+// Council is the [council] table.
+type Council struct {
+	Eitri string // a profile's id
+}
+
+// NewTarget returns a target with every default, as a detected one has them.
+func NewTarget(id, kind, machine string) Target {
+	t := Target{ID: id, Kind: kind, Machine: machine, GitCredentials: true}
+	if kind == Bare {
+		t.Permissions = Guardian
+		return t
+	}
+	t.Image, t.PullPolicy = DefaultImage, PullPolicies[0]
+	if kind == "podman" {
+		t.Storage.Kind = StorageKinds[0]
+	}
+	return t
+}
+
+// ProjectOf returns the settings for a bundle's id, or for an absolute
+// directory those of the nearest project that contains it. Without any it
+// returns the zero Project.
+func (c *Config) ProjectOf(dirOrBundle string) Project {
+	var nearest Project
+	dir := filepath.Clean(dirOrBundle)
+	for _, p := range c.Projects {
+		if p.Bundle != "" && p.Bundle == dirOrBundle {
+			return p
+		}
+		if len(p.Path) > len(nearest.Path) && contains(p.Path, dir) {
+			nearest = p
+		}
+	}
+	return nearest
+}
+
+// contains reports whether the clean path inner is outer or lies below it.
+func contains(outer, inner string) bool {
+	return strings.HasPrefix(inner+"/", strings.TrimSuffix(outer, "/")+"/")
+}
