@@ -29,6 +29,7 @@ const (
 const (
 	Open       rpc.Method[OpenRequest, Session]    = "open"
 	OpenNext   rpc.Method[Caller, Session]         = "open-next" // the one that has needed a person longest, or ErrNoSession
+	Seen       rpc.Method[Ref, rpc.None]           = "seen"      // clears Unread
 	Rename     rpc.Method[TextRequest, Session]    = "rename"
 	Send       rpc.Method[TextRequest, Session]    = "send"
 	Checkpoint rpc.Method[Ref, Outcome]            = "checkpoint"
@@ -94,11 +95,13 @@ type TextRequest struct {
 type StopRequest struct {
 	Session string   `json:"session"`
 	Leave   []string `json:"leave,omitempty"` // globs of ignored files not to archive
+	From    int      `json:"from,omitempty"`  // the caller's pid, spared if it is in the session itself
 }
 
 // A DestroyRequest removes a session. Its last archive goes to the trash.
 type DestroyRequest struct {
 	Session string `json:"session"`
+	From    int    `json:"from,omitempty"` // as in a StopRequest
 	Yes     bool   `json:"yes,omitempty"`
 }
 

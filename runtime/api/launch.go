@@ -44,6 +44,7 @@ type NewRequest struct {
 	Mounts   []Mount  `json:"mounts,omitempty"`
 	Size     Size     `json:"size,omitzero"`
 	SaveSize bool     `json:"save_size,omitempty"` // as the default for that machine
+	Council  string   `json:"council,omitempty"`   // a permission mode makes it a Council session
 	Yes      bool     `json:"yes,omitempty"`
 }
 

@@ -5,6 +5,8 @@ package api
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -100,6 +102,9 @@ func (s Session) Status() string {
 	}
 	return string(s.Activity)
 }
+
+// Statuses returns every word that Status may give.
+func Statuses() []string { return slices.Sorted(maps.Keys(looks)) }
 
 // Glyph goes with Status.
 func (s Session) Glyph() string {

@@ -1,0 +1,14 @@
+package api
+
+import "errors"
+
+// What the daemon refuses to go past.
+const (
+	LongestPrompt = 1 << 20 // bytes
+	LongestTitle  = 200     // characters
+	MostLive      = 2000    // sessions that are not stopped
+	MostRacers    = 64      // sessions of one `mj new`
+)
+
+// ErrLongPrompt refuses a prompt over LongestPrompt.
+var ErrLongPrompt = errors.New("the prompt is over 1 MiB: put it in a file and ask the agent to read that")
