@@ -1,0 +1,86 @@
+package ui
+
+import (
+	"strings"
+
+	"github.com/gdamore/tcell/v2"
+	"github.com/rivo/tview"
+)
+
+// An Input is a text field with the usual Emacs keys. The zero value is empty.
+type Input struct {
+	Placeholder string
+	Multiline   bool // it wraps, keeps pasted newlines, and alt+enter adds one
+	Changed     func(text string)
+
+	area *tview.TextArea
+}
+
+// NewInput returns a field that holds text.
+func NewInput(text string) *Input {
+	in := new(Input)
+	in.SetText(text)
+	return in
+}
+
+func (in *Input) editor() *tview.TextArea {
+	if in.area == nil {
+		in.area = tview.NewTextArea().SetTextStyle(Plain).SetSelectedStyle(Plain.Reverse(true))
+		in.area.SetBackgroundColor(tcell.ColorDefault)
+		in.area.Focus(func(tview.Primitive) {})
+	}
+	return in.area
+}
+
+// Text returns what the field holds.
+func (in *Input) Text() string { return in.editor().GetText() }
+
+// SetText replaces the text and puts the cursor after it. It doesn't call Changed.
+func (in *Input) SetText(text string) { in.editor().SetText(text, true) }
+
+// Draw implements Widget.
+func (in *Input) Draw(c Canvas) {
+	if !in.Multiline {
+		c, _ = c.CutTop(1)
+	}
+	text := in.Text()
+	if c.Focused && c.W > 1 && c.H > 0 {
+		area := in.editor().SetWrap(in.Multiline)
+		area.SetRect(c.x, c.y, c.W, c.H)
+		area.Draw(c.term)
+	} else {
+		c.Print(0, 0, Styled(Plain, text))
+	}
+	if text == "" {
+		c.Print(0, 0, Styled(Dim, in.Placeholder))
+	}
+}
+
+// Handle implements Widget.
+func (in *Input) Handle(event Event) bool {
+	key, before := event.key, in.Text()
+	switch event.Name {
+	case "enter", "tab", "shift+tab", "esc", "pgup", "pgdn":
+		return false
+	case "up", "down", "alt+enter":
+		if !in.Multiline {
+			return false
+		}
+	case "ctrl+b":
+		key = tcell.NewEventKey(tcell.KeyLeft, 0, tcell.ModNone)
+	case "ctrl+f":
+		key = tcell.NewEventKey(tcell.KeyRight, 0, tcell.ModNone)
+	}
+	switch keepFocus := func(tview.Primitive) {}; {
+	case key != nil:
+		in.area.InputHandler()(key, keepFocus)
+	case in.Multiline:
+		in.area.PasteHandler()(event.pasted, keepFocus)
+	default:
+		in.area.PasteHandler()(strings.ReplaceAll(strings.Trim(event.pasted, "\n"), "\n", " "), keepFocus)
+	}
+	if text := in.Text(); text != before && in.Changed != nil {
+		in.Changed(text)
+	}
+	return true
+}

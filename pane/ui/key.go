@@ -1,0 +1,72 @@
+package ui
+
+import (
+	"strings"
+
+	"github.com/gdamore/tcell/v2"
+)
+
+// An Event is a key press or a paste.
+type Event struct {
+	// Name is a character such as "a", "A" or ".", or one of "space", "enter",
+	// "esc", "tab", "shift+tab", "up", "pgdn", "home", "f2", "ctrl+s", "alt+r"
+	// and so on, or "paste".
+	Name string
+
+	key    *tcell.EventKey
+	pasted string
+}
+
+func keyName(key *tcell.EventKey) string {
+	var name string
+	switch key.Key() {
+	case tcell.KeyRune:
+		if name = string(key.Rune()); name == " " {
+			name = "space"
+		}
+	case tcell.KeyBacktab:
+		return "shift+tab"
+	default:
+		name = strings.Replace(strings.ToLower(tcell.KeyNames[key.Key()]), "ctrl-", "ctrl+", 1)
+	}
+	if key.Modifiers()&tcell.ModAlt != 0 {
+		return "alt+" + name
+	}
+	return name
+}
+
+// A Key is something that a page does now.
+type Key struct {
+	Name  string // an Event's
+	Label string // for the footer; a key without one still works
+	Do    func() // nil for a key that the page's body handles
+}
+
+// Spelling returns the short form of a key's name that footers show.
+func Spelling(name string) string { return strings.Replace(name, "ctrl+", "^", 1) }
+
+// footer draws the labelled keys on c's first row, each of them clickable. If
+// they don't fit it leaves out those before the last, which is the way out.
+func footer(c Canvas, keys []Key) {
+	var shown []Key
+	var hints []Line
+	width := 0
+	for _, key := range keys {
+		if key.Label != "" {
+			hint := Styled(Accent.Bold(true), " "+Spelling(key.Name)).Add(Plain, " "+key.Label+" ")
+			shown, hints, width = append(shown, key), append(hints, hint), width+hint.Width()
+		}
+	}
+	for n := len(hints); width > c.W && n > 1; n-- {
+		width -= hints[n-2].Width()
+		shown, hints = append(shown[:n-2], shown[n-1]), append(hints[:n-2], hints[n-1])
+	}
+	x := 0
+	for i, key := range shown {
+		end := c.Print(x, 0, hints[i])
+		if key.Do != nil {
+			c.Sub(x, 0, end-x, 1).OnClick(func(int, int) { key.Do() })
+		}
+		x = end
+	}
+}

@@ -1,0 +1,179 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+)
+
+const pointer = "▌"
+
+// A List is a table with one row selected. Only the rows in view are drawn.
+type List[T any] struct {
+	Row     func(T) []Line // an item's cells
+	Columns []Column       // optional
+	ID      func(T) string // optional: lets the selection follow an item through Set
+	Empty   string         // says what to press when there are no items
+
+	// Filter puts a field above the rows, in which typing narrows them. Without
+	// it j, k, g and G move too.
+	Filter bool
+	Query  Input
+
+	Selected func(T) // optional: the user has moved to an item
+	Chosen   func(T) // optional: Enter, or a click on the selected row
+
+	items         []T
+	table         table
+	matches       []match
+	at            int // in matches
+	first, height int // of the rows in view
+}
+
+// Set replaces the items.
+func (l *List[T]) Set(items []T) {
+	was, had := l.Current()
+	rows := make([][]Line, len(items))
+	for i, item := range items {
+		rows[i] = l.Row(item)
+	}
+	l.items, l.table = slices.Clone(items), newTable(l.Columns, rows)
+	l.matches = l.table.search(l.Query.Text())
+	l.at = max(min(l.at, len(l.matches)-1), 0)
+	if had && l.ID != nil {
+		id := l.ID(was)
+		l.Select(func(item T) bool { return l.ID(item) == id })
+	}
+}
+
+// Current returns the selected item, unless the list is empty.
+func (l *List[T]) Current() (item T, ok bool) {
+	if len(l.matches) == 0 {
+		return item, false
+	}
+	return l.items[l.matches[l.at].row], true
+}
+
+// Select moves to the first item in view that is wanted, if there is one.
+func (l *List[T]) Select(wanted func(T) bool) bool {
+	i := slices.IndexFunc(l.matches, func(m match) bool { return wanted(l.items[m.row]) })
+	if i >= 0 {
+		l.at = i
+	}
+	return i >= 0
+}
+
+// Len returns how many items pass the filter.
+func (l *List[T]) Len() int { return len(l.matches) }
+
+// Width returns the columns that the list needs to cut nothing short.
+func (l *List[T]) Width() int { return span(l.table.widths) + 3 }
+
+// Move moves the selection down by a number of rows.
+func (l *List[T]) Move(rows int) {
+	l.at = max(min(l.at+rows, len(l.matches)-1), 0)
+	if item, ok := l.Current(); ok && l.Selected != nil {
+		l.Selected(item)
+	}
+}
+
+func (l *List[T]) choose() bool {
+	item, ok := l.Current()
+	if ok = ok && l.Chosen != nil; ok {
+		l.Chosen(item)
+	}
+	return ok
+}
+
+// Handle implements Widget.
+func (l *List[T]) Handle(event Event) bool {
+	if event.Name == "enter" {
+		return l.choose()
+	}
+	if rows := Motion(event, l.height, len(l.matches), !l.Filter); rows != 0 {
+		l.Move(rows)
+		return true
+	}
+	before := l.Query.Text()
+	if !l.Filter || !l.Query.Handle(event) {
+		return false
+	}
+	if query := l.Query.Text(); query != before {
+		l.matches, l.at = l.table.search(query), 0
+		l.Move(0)
+	}
+	return true
+}
+
+// Motion returns by how many rows a key moves down a view of the given height
+// over total rows, or 0. With letters, the keys of less work too.
+func Motion(event Event, height, total int, letters bool) int {
+	switch event.Name {
+	case "up", "ctrl+p":
+		return -1
+	case "down", "ctrl+n":
+		return 1
+	case "pgup":
+		return -height
+	case "pgdn":
+		return height
+	}
+	if !letters {
+		return 0
+	}
+	return map[string]int{
+		"k": -1, "j": 1, "ctrl+u": -height / 2, "ctrl+d": height / 2,
+		"g": -total, "home": -total, "G": total, "end": total,
+	}[event.Name]
+}
+
+// inView returns the first row to show, as near to first as keeps row in view.
+func inView(first, row, height, total int) int {
+	return max(min(max(first, row-height+1), row, total-height), 0)
+}
+
+// Draw implements Widget.
+func (l *List[T]) Draw(c Canvas) {
+	if l.Filter {
+		var top Canvas
+		top, c = c.CutTop(1)
+		top = top.Sub(0, 0, top.W-1, 1)
+		top.Print(0, 0, Styled(Accent.Bold(true), "›"))
+		end := top.PrintRight(0, Styled(Dim, fmt.Sprintf(" %d/%d", len(l.matches), len(l.items))))
+		l.Query.Draw(top.Sub(2, 0, end-2, 1))
+	}
+	switch {
+	case len(l.items) == 0:
+		c.Centre(Styled(Dim, l.Empty))
+		return
+	case len(l.matches) == 0:
+		c.Centre(Styled(Dim, "Nothing matches. ctrl+u clears the filter."))
+		return
+	}
+	widths := l.table.fit(c.W - 3)
+	if heading := l.table.heading(); heading != nil {
+		l.table.draw(c.Sub(2, 0, c.W-3, 1), widths, heading)
+		_, c = c.CutTop(1)
+	}
+	l.height, l.first = c.H, inView(l.first, l.at, c.H, len(l.matches))
+	for y, m := range l.matches[l.first:min(l.first+c.H, len(l.matches))] {
+		cells := l.table.highlighted(m)
+		if l.first+y == l.at && c.Focused {
+			c.Print(0, y, Styled(Accent, pointer))
+			for i, cell := range cells {
+				cells[i] = cell.Map(func(s Style) Style { return s.Dim(false).Bold(true) })
+			}
+		} else if l.first+y == l.at {
+			c.Print(0, y, Styled(Dim, pointer))
+		}
+		l.table.draw(c.Sub(2, y, c.W-3, 1), widths, cells)
+	}
+	c.Scrollbar(l.first, len(l.matches))
+	c.OnWheel(l.Move)
+	c.OnClick(func(_, y int) {
+		if row := l.first + y; row == l.at && c.Focused {
+			l.choose()
+		} else if row < len(l.matches) {
+			l.Move(row - l.at)
+		}
+	})
+}
