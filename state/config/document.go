@@ -2,12 +2,11 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/BurntSushi/toml"
-	"github.com/pelletier/go-toml/v2/unstable"
 )
 
 // maxDepth is far more than the schema needs. The decoder's cost grows with
@@ -48,7 +47,7 @@ func parseDocument(file, text string) (*document, error) {
 	}
 	if _, err := toml.Decode(text, &d.values); err != nil {
 		if syntax, ok := errors.AsType[toml.ParseError](err); ok {
-			return nil, &Error{Place{File: file, Line: d.line(syntax.Position.Start)}, "not valid TOML: " + abridge(syntax.Message)}
+			return nil, &Error{Place{File: file, Line: d.line(syntax.Position.Start)}, "not valid TOML: " + d.explain(syntax)}
 		}
 		located = err
 	}
@@ -58,93 +57,46 @@ func parseDocument(file, text string) (*document, error) {
 	return d, nil
 }
 
-func (d *document) locate() error {
-	var (
-		parser  unstable.Parser
-		section Key
-		lengths = map[string]int{} // of the arrays of tables so far
-	)
-	parser.Reset([]byte(d.text))
-	for parser.NextExpression() {
-		node := parser.Expression()
-		if node.Kind == unstable.KeyValue {
-			if err := d.locateValue(node, section, false); err != nil {
-				return err
-			}
-			continue
-		}
-		names, start, end := keyOf(node)
-		if len(names) > maxDepth {
-			return d.tooDeep(start)
-		}
-		section = nil
-		for i, name := range names {
-			section = section.Child(name)
-			if node.Kind == unstable.ArrayTable && i == len(names)-1 {
-				lengths[section.id()]++
-			}
-			if n := lengths[section.id()]; n > 0 {
-				section = section.Index(n - 1)
-			}
-		}
-		d.add(span{key: section, header: true, start: start, end: end})
+// explain names what is hard to see on a line that was pasted from elsewhere.
+func (d *document) explain(syntax toml.ParseError) string {
+	line := strings.TrimSuffix(strings.Split(d.text, "\n")[d.line(syntax.Position.Start)-1], "\r")
+	message := abridge(syntax.Message)
+	switch {
+	case strings.Contains(line, "\r"):
+		return "its lines end in a lone carriage return: save it with Unix or Windows line endings"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
+	case strings.Contains(line, "\u00a0"):
+		return message + " (the line has a no-break space: retype its spaces)"
+	case strings.ContainsAny(line, "“”‘’"):
+		return message + ` (the line has curly quotes: use ")`
+	case strings.HasPrefix(message, "expected value"):
+		return message + " (text goes in quotes)"
 	}
-	return parser.Error()
+	return message
 }
 
-// locateValue records a key with its value, and the keys inside that value.
-func (d *document) locateValue(pair *unstable.Node, table Key, inline bool) error {
-	names, start, keyEnd := keyOf(pair)
-	end := int(pair.Raw.Offset + pair.Raw.Length)
-	value := end - len(strings.TrimLeft(d.text[keyEnd:end], " \t="))
-	key := table.Child(names...)
-	d.add(span{key: key, inline: inline, base: len(table), start: start, end: end, value: value})
-	return d.locateInside(pair.Value(), key, start)
+// skip returns the first offset from i on that is not in white space, a comment or also.
+func (d *document) skip(i int, also string) int {
+	for {
+		rest := strings.TrimLeft(d.text[i:], " \t\r\n"+also)
+		if i = len(d.text) - len(rest); !strings.HasPrefix(rest, "#") {
+			return i
+		}
+		i = d.lineEnd(i)
+	}
 }
 
-func (d *document) locateInside(value *unstable.Node, key Key, start int) error {
-	if len(key) > maxDepth {
-		return d.tooDeep(start)
+// lineEnd returns the offset just past the line that holds offset.
+func (d *document) lineEnd(offset int) int {
+	if n := d.line(offset); n <= len(d.newlines) {
+		return d.newlines[n-1] + 1
 	}
-	children := value.Children()
-	for i := 0; children.Next(); i++ {
-		var err error
-		if value.Kind == unstable.InlineTable {
-			err = d.locateValue(children.Node(), key, true)
-		} else {
-			err = d.locateInside(children.Node(), key.Index(i), start)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return len(d.text)
 }
 
-func (d *document) tooDeep(offset int) error {
-	return &Error{Place{File: d.file, Line: d.line(offset)}, fmt.Sprintf("nested more than %d deep, which no setting is", maxDepth)}
-}
-
-func keyOf(node *unstable.Node) (names []string, start, end int) {
-	for parts := node.Key(); parts.Next(); {
-		part := parts.Node()
-		if names == nil {
-			start = int(part.Raw.Offset)
-		}
-		names, end = append(names, string(part.Data)), int(part.Raw.Offset+part.Raw.Length)
-	}
-	return names, start, end
-}
-
-func (d *document) add(s span) {
-	for n := min(len(s.key), maxDepth); n > 0; n-- {
-		id := s.key[:n].id()
-		if _, seen := d.first[id]; seen {
-			break
-		}
-		d.first[id] = len(d.spans)
-	}
-	d.spans = append(d.spans, s)
+func (d *document) lineStart(offset int) int {
+	return strings.LastIndexByte(d.text[:offset], '\n') + 1
 }
 
 func (d *document) line(offset int) int {
@@ -166,4 +118,23 @@ func (d *document) place(key Key) Place {
 func (d *document) spelling(key Key) string {
 	s := d.spans[d.first[key.id()]]
 	return d.text[s.value:s.end]
+}
+
+// lookup returns the value at key, or nil.
+func (d *document) lookup(key Key) any {
+	var value any = d.values
+	for _, part := range key {
+		if !isIndex(part) {
+			table, _ := value.(map[string]any)
+			value = table[part]
+			continue
+		}
+		elements, _ := arrayOfTables(value)
+		i, err := strconv.Atoi(part[len(indexMark):])
+		if err != nil || i >= len(elements) {
+			return nil
+		}
+		value = elements[i]
+	}
+	return value
 }

@@ -3,6 +3,8 @@ package config
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,7 +46,7 @@ func Watch(ctx context.Context, d dirs.Dirs, changed func(*Config, error)) error
 			timer.Reset(settle)
 		case <-timer.C:
 			route = routeTo(Path(d))
-			if err := follow(watcher, route); os.IsNotExist(err) || !slices.Equal(route, routeTo(Path(d))) {
+			if err := follow(watcher, route); errors.Is(err, fs.ErrNotExist) || !slices.Equal(route, routeTo(Path(d))) {
 				timer.Reset(settle) // the directories changed meanwhile
 			} else if err != nil {
 				return err
