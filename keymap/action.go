@@ -35,6 +35,26 @@ const (
 	Checkpoint        ID = "checkpoint"
 	ContainerSettings ID = "container-settings"
 	Destroy           ID = "destroy"
+	Diff              ID = "diff"
+	Land              ID = "land"
+	Fork              ID = "fork"
+	Shell             ID = "shell"
+	Compare           ID = "compare"
+	RestoreAll        ID = "restore-all"
+	Approvals         ID = "approvals"
+	Review            ID = "review"
+	ReviewStatus      ID = "review-status"
+)
+
+// A Popup is the room that an action gets when its key runs it.
+type Popup int
+
+// The sizes of popups.
+const (
+	Background Popup = iota // none: the action has no terminal, and reports with a tmux message
+	Dialog
+	Form
+	Screen
 )
 
 // An Action is one thing that a key or the palette can do.
@@ -43,9 +63,7 @@ type Action struct {
 	Title string
 	Key   string // the default, after the prefix; empty for none
 
-	// Popup means that its key runs it in a popup. Any other action has no
-	// terminal, and reports with a tmux message.
-	Popup bool
+	Popup Popup
 
 	// OnSession means that it acts on one session: for a key, the one in the
 	// current pane.
@@ -56,31 +74,40 @@ type Action struct {
 
 // Actions returns the catalogue, in the order that people see it.
 func Actions() []Action {
-	onSession := func(id ID, title, key string, needs ...need) Action {
-		return Action{ID: id, Title: title, Key: key, Popup: true, OnSession: true, needs: needs}
+	onSession := func(id ID, title, key string, popup Popup, needs ...need) Action {
+		return Action{ID: id, Title: title, Key: key, Popup: popup, OnSession: true, needs: needs}
 	}
 	return []Action{
-		{ID: Picker, Title: "Pick a session", Key: "g", Popup: true},
-		{ID: New, Title: "New session", Key: "N", Popup: true},
+		{ID: Picker, Title: "Pick a session", Key: "g", Popup: Screen},
+		{ID: New, Title: "New session", Key: "N", Popup: Form},
 		{ID: Next, Title: "Next session that needs you", Key: "a"},
 		{ID: Dashboard, Title: "Dashboard", Key: "A"},
-		{ID: Palette, Title: "Command palette", Key: ":", Popup: true},
-		{ID: Settings, Title: "Settings", Key: "s", Popup: true},
-		{ID: Machines, Title: "Settings: machines", Popup: true},
-		{ID: Runtimes, Title: "Settings: runtimes", Popup: true},
+		{ID: Palette, Title: "Command palette", Key: ":", Popup: Screen},
+		{ID: Settings, Title: "Settings", Key: "s", Popup: Screen},
+		{ID: Machines, Title: "Settings: machines", Popup: Screen},
+		{ID: Runtimes, Title: "Settings: runtimes", Popup: Screen},
 		{ID: Refresh, Title: "Refresh targets", Key: "R"},
-		{ID: Doctor, Title: "Check the setup", Popup: true},
-		onSession(Open, "Open session", "", live),
-		onSession(Send, "Send a prompt", "", running, reachable, listening),
-		onSession(Rename, "Rename session", ""),
-		onSession(Stop, "Stop session", "X", settled, unstopped, reachable),
-		onSession(Resume, "Resume session", "", settled, resting),
-		onSession(Restart, "Restart agent", "", settled, unstopped, reachable),
-		onSession(Upgrade, "Restart agent, upgraded", "", settled, unstopped, reachable),
-		onSession(Move, "Move to another target", "", settled, reachable),
-		onSession(Checkpoint, "Take a checkpoint", "", running, reachable),
-		onSession(ContainerSettings, "Container size and mounts", "", settled, contained),
-		onSession(Destroy, "Destroy session", "", settled),
+		{ID: Doctor, Title: "Check the setup", Popup: Screen},
+		{ID: Compare, Title: "Compare a race", Popup: Screen},
+		{ID: Approvals, Title: "Answer approvals", Popup: Screen},
+		{ID: RestoreAll, Title: "Bring back interrupted sessions", Popup: Dialog},
+		onSession(Open, "Open session", "", Dialog, live),
+		onSession(Send, "Send a prompt", "", Dialog, running, reachable, listening),
+		onSession(Diff, "Show changes", "", Screen, settled),
+		onSession(Shell, "Shell beside the agent", "", Dialog, running, reachable),
+		onSession(Land, "Land work in your checkout", "", Dialog, settled, isolated),
+		onSession(Fork, "Fork session", "", Form, settled, reachable),
+		onSession(Review, "Review changes", "", Screen, running, reachable),
+		onSession(ReviewStatus, "Review status", "", Dialog),
+		onSession(Rename, "Rename session", "", Dialog),
+		onSession(Stop, "Stop session", "X", Dialog, settled, unstopped, reachable),
+		onSession(Resume, "Resume session", "", Form, settled, resting),
+		onSession(Restart, "Restart agent", "", Dialog, settled, unstopped, reachable),
+		onSession(Upgrade, "Restart agent, upgraded", "", Dialog, settled, unstopped, reachable),
+		onSession(Move, "Move to another target", "", Form, settled, reachable),
+		onSession(Checkpoint, "Take a checkpoint", "", Dialog, running, reachable),
+		onSession(ContainerSettings, "Container size and mounts", "", Form, settled, contained),
+		onSession(Destroy, "Destroy session", "", Dialog, settled),
 	}
 }
 

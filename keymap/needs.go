@@ -51,3 +51,7 @@ func listening(s *api.Session) string {
 func contained(s *api.Session) string {
 	return unless(s.Size != api.Size{}, "the session is not in a container")
 }
+
+func isolated(s *api.Session) string {
+	return unless(s.Isolated, "the session works in your checkout itself")
+}

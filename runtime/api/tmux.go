@@ -1,0 +1,13 @@
+package api
+
+import "github.com/tmux-mj/tmux-mj/runtime/rpc"
+
+// The calls that a tmux server makes.
+const (
+	// Greet asks for the counts and notices in the caller's server, whether or
+	// not a session has a window there.
+	Greet rpc.Method[Caller, rpc.None] = "greet"
+
+	// Leave undoes Greet, until a session's window opens in that server.
+	Leave rpc.Method[Caller, rpc.None] = "leave"
+)

@@ -1,0 +1,45 @@
+package windows
+
+import (
+	"fmt"
+
+	"github.com/tmux-mj/tmux-mj/keymap"
+	"github.com/tmux-mj/tmux-mj/tmux"
+)
+
+// identity tells `mj action` who pressed its key, and where: a popup has no
+// pane, and tmux would guess its client. The session of the current pane comes
+// before those of its neighbours.
+var identity = []string{
+	"--client", "#{client_name}",
+	"--pane", "#{pane_id}",
+	"--tmux-session", "#{session_id}",
+	"--sessions", "#{" + sessionOption + "}#{P: #{" + sessionOption + "}}",
+}
+
+// commands returns what the key of an action does.
+func (mj Mj) commands(version tmux.Version, action keymap.Action) []tmux.Command {
+	argv := []string{mj.Program, "action", string(action.ID)}
+	switch action.Popup {
+	case keymap.Dialog:
+		return version.Popup(atMost("width", 76), atMost("height", 14), argv, identity)
+	case keymap.Form:
+		return version.Popup(atMost("width", 88), atMost("height", 24), argv, identity)
+	case keymap.Screen:
+		return version.Popup(share("width", 90, 100), share("height", 85, 30), argv, identity)
+	}
+	return tmux.Job(argv, identity)
+}
+
+// atMost is a format for a side of a popup, which tmux refuses to make larger
+// than the terminal.
+func atMost(side string, cells int) string {
+	return fmt.Sprintf("#{?#{e|<:#{client_%s},%d},100%%,%[2]d}", side, cells)
+}
+
+// share is a format for what @mj-popup-SIDE says, or else for a share of the
+// terminal that is no less than so many cells.
+func share(side string, percent, least int) string {
+	usual := fmt.Sprintf("#{?#{e|<=:#{client_%s},%d},%s,%d%%}", side, least*100/percent, atMost(side, least), percent)
+	return fmt.Sprintf("#{?@mj-popup-%s,#{@mj-popup-%[1]s},%s}", side, usual)
+}

@@ -1,0 +1,156 @@
+package windows
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/tmux"
+)
+
+// An event is worth a notice. Its option, @mj-notify-EVENT, lists the ways to give it.
+type event string
+
+const (
+	waiting event = "waiting"
+	done    event = "done"
+)
+
+// grace is how long an event must last to be told. A harness that approves a
+// request by itself reports the dialog first.
+const grace = 700 * time.Millisecond
+
+// A notice is an event that has not been told yet. The zero value is none.
+type notice struct {
+	event  event
+	detail string
+	due    time.Time
+}
+
+// eventOf returns what l would have a person know.
+func eventOf(l look) event {
+	switch {
+	case l.status == string(api.Waiting):
+		return waiting
+	case l.unread && (l.status == string(api.Idle) || l.status == string(api.Exited)):
+		return done
+	}
+	return ""
+}
+
+// after returns the notice that is pending once a session has changed.
+func (n notice) after(was, now look, detail string) notice {
+	switch e := eventOf(now); {
+	case e == "":
+		return notice{}
+	case e != eventOf(was) && was.status != string(api.Unreachable) || e == waiting && was.status == string(api.Unreachable):
+		return notice{e, detail, time.Now().Add(grace)}
+	}
+	n.detail = detail
+	return n
+}
+
+func (s shown) headline() string {
+	if s.notice.event == waiting {
+		return s.look.name() + " needs you"
+	}
+	return s.look.name() + " is done"
+}
+
+// An audience is who is at a server, and how they like to be told.
+type audience struct {
+	server  tmux.Server
+	clients []tmux.Client
+	ways    map[event][]string
+}
+
+var printWays = tmux.Print("ways", "#{@mj-notify-waiting}", "#{@mj-notify-done}")
+
+func readWays(out string) map[event][]string {
+	for _, row := range tmux.Rows(out, 3) {
+		if row[0] == "ways" {
+			return map[event][]string{waiting: words(cmp.Or(row[1], "message bell")), done: words(cmp.Or(row[2], "message"))}
+		}
+	}
+	return nil
+}
+
+func words(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+
+// inView reports whether a focused terminal shows the window of a session.
+func inView(audiences []audience, id string) bool {
+	return slices.ContainsFunc(audiences, func(a audience) bool {
+		return slices.ContainsFunc(a.clients, func(c tmux.Client) bool {
+			return c.Focused && slices.Contains(strings.Fields(c.Shows), id)
+		})
+	})
+}
+
+func notify(ctx context.Context, audiences []audience, notices []shown) (err error) {
+	notices = slices.DeleteFunc(notices, func(s shown) bool { return inView(audiences, s.id) })
+	slices.SortFunc(notices, func(a, b shown) int { // a question comes before news
+		return cmp.Or(cmp.Compare(b.notice.event, a.notice.event), a.notice.due.Compare(b.notice.due))
+	})
+	for _, a := range audiences {
+		err = errors.Join(err, a.show(ctx, notices), a.runJobs(ctx, notices))
+	}
+	return err
+}
+
+func (a audience) wanted(way string, notices []shown) []shown {
+	return slices.DeleteFunc(slices.Clone(notices), func(s shown) bool { return !slices.Contains(a.ways[s.notice.event], way) })
+}
+
+// show gives each terminal one message and one bell, however many notices are due.
+func (a audience) show(ctx context.Context, notices []shown) (err error) {
+	var text string
+	switch told := a.wanted("message", notices); {
+	case len(told) > 1:
+		text = fmt.Sprintf("%s, and %d more", told[0].headline(), len(told)-1)
+	case len(told) == 1 && told[0].notice.detail != "":
+		text = told[0].headline() + ": " + told[0].notice.detail
+	case len(told) == 1:
+		text = told[0].headline()
+	}
+	ring := len(a.wanted("bell", notices)) > 0
+	for _, c := range a.clients {
+		if text != "" {
+			err = errors.Join(err, a.server.Tell(ctx, c, text))
+		}
+		if ring {
+			err = errors.Join(err, c.Ring())
+		}
+	}
+	return err
+}
+
+// runJobs leaves it to tmux to start the programs, since it has the environment
+// of the user's desktop. What the agent asked stays out: it may hold a secret.
+func (a audience) runJobs(ctx context.Context, notices []shown) error {
+	var jobs []tmux.Command
+	for _, s := range a.wanted("desktop", notices) {
+		jobs = append(jobs, tmux.Background(tmux.Shell(desktopNotice(s.headline())...)))
+	}
+	for _, s := range a.wanted("command", notices) {
+		variables := tmux.Shell("MJ_EVENT="+string(s.notice.event), "MJ_ID="+s.id, "MJ_TITLE="+s.look.title)
+		jobs = append(jobs, tmux.Background("export "+variables+"; #{@mj-notify-command}"))
+	}
+	if len(jobs) == 0 {
+		return nil
+	}
+	_, err := a.server.Batch(ctx, jobs...)
+	return err
+}
+
+func desktopNotice(text string) []string {
+	if runtime.GOOS == "darwin" {
+		return []string{"osascript", "-e", "on run argv", "-e", `display notification (item 1 of argv) with title "mj"`, "-e", "end run", text}
+	}
+	return []string{"notify-send", "--app-name=mj", "--", text} // as the summary, which unlike the body has no markup
+}

@@ -1,0 +1,165 @@
+// Package windows is tmux-mj's side of the user's tmux: a window for each
+// session, the keys, the status line and the notices. It is a guest there. It
+// acts on a pane only if that carries the session's id, since a new server
+// reuses pane ids, and it changes no option but its own.
+package windows
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/state/dirs"
+	"github.com/tmux-mj/tmux-mj/tmux"
+)
+
+// Home is the tmux session that gets the windows opened from outside tmux.
+const Home = "mj"
+
+// The options of our panes and windows.
+const (
+	sessionOption   = "@mj-session"
+	dashboardOption = "@mj-dashboard"
+	nameOption      = "@mj-name" // the name that we last gave the window
+)
+
+// ErrGone means that a place no longer shows its session.
+var ErrGone = errors.New("the session's window is gone")
+
+// A Place is the pane that shows a session. Without a Pane it is the server
+// that the session was last shown in.
+type Place struct {
+	Socket string `json:"socket,omitempty"`
+	Pane   string `json:"pane,omitempty"`
+}
+
+func (at Place) server() tmux.Server { return tmux.Server{Socket: at.Socket} }
+
+// ifOurs runs commands if the pane shows the session with that id.
+func (at Place) ifOurs(id string, commands ...tmux.Command) tmux.Command {
+	return tmux.If(at.Pane, "#{==:#{"+sessionOption+"},"+id+"}", commands...)
+}
+
+// An Mj is how tmux runs this program so that it finds the same daemon,
+// whatever the server's environment is.
+type Mj struct {
+	Program string
+	Env     []string
+}
+
+// Self returns the running program.
+func Self() (Mj, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return Mj{}, err
+	}
+	d, err := dirs.Find()
+	return Mj{Program: program, Env: []string{
+		"XDG_CONFIG_HOME=" + filepath.Dir(d.Config),
+		"XDG_DATA_HOME=" + filepath.Dir(d.Data),
+		"XDG_CACHE_HOME=" + filepath.Dir(d.Cache),
+	}}, err
+}
+
+// Open gives s a window that runs `mj attach`, and moves no client.
+func (mj Mj) Open(ctx context.Context, caller api.Caller, s api.Session) (Place, error) {
+	program := tmux.Program{Argv: []string{mj.Program, "attach", s.ID}, Env: mj.Env, Dir: localDir(s)}
+	program.Prepare = func(pane string) []tmux.Command {
+		return append(claim(pane, sessionOption, s.ID), rememberName(pane))
+	}
+	at, err := open(ctx, caller, lookOf(s).name(), program)
+	if err != nil {
+		return Place{}, fmt.Errorf("open a window: %w", err)
+	}
+	return at, nil
+}
+
+// localDir is where a pane split from the session's window should start.
+func localDir(s api.Session) string {
+	if s.Machine == api.LocalMachine && s.Size == (api.Size{}) {
+		return s.Cwd
+	}
+	return "/"
+}
+
+// claim marks a pane as ours, and sets it apart from settings meant for shells.
+func claim(pane, option, value string) []tmux.Command {
+	return []tmux.Command{
+		tmux.SetPane(pane, option, value),
+		tmux.SetPane(pane, "remain-on-exit", "off"),
+		tmux.SetPane(pane, "allow-rename", "off"),
+	}
+}
+
+func open(ctx context.Context, caller api.Caller, name string, program tmux.Program) (Place, error) {
+	server := tmux.Server{Socket: caller.Socket, Pane: caller.Pane}
+	if caller.Pane != "" || caller.Session != "" {
+		if pane, err := server.NewWindow(ctx, caller.Session, name, program); err == nil {
+			return Place{pane.Socket, pane.ID}, nil
+		}
+		// The caller's session or server has ended since it asked.
+	}
+	pane, err := server.NewWindowIn(ctx, Home, name, program)
+	return Place{pane.Socket, pane.ID}, err
+}
+
+// Focus moves a client of the place's server to the session with that id. With
+// no client it only checks the place.
+func Focus(ctx context.Context, at Place, id, client string) error {
+	if at.Pane == "" {
+		return ErrGone
+	}
+	commands := []tmux.Command{tmux.Print("ours")}
+	if client != "" {
+		commands = append(commands, tmux.Switch(client, at.Pane))
+	}
+	out, err := at.server().Run(ctx, at.ifOurs(id, commands...))
+	if errors.Is(err, tmux.ErrNoServer) || err == nil && out == "" {
+		return ErrGone
+	}
+	return err
+}
+
+// Close closes the pane of the session with that id, if it is still there.
+// Panes that the user has split from it stay.
+func Close(ctx context.Context, at Place, id string) error {
+	if at.Pane == "" {
+		return nil
+	}
+	_, err := at.server().Run(ctx, at.ifOurs(id, tmux.Command{"kill-pane", "-t", at.Pane}))
+	if errors.Is(err, tmux.ErrNoServer) {
+		return nil
+	}
+	return err
+}
+
+// Dashboard moves the caller's client to the dashboard's window in its tmux
+// session, which it opens if there is none.
+func (mj Mj) Dashboard(ctx context.Context, caller api.Caller) error {
+	server := tmux.Server{Socket: caller.Socket, Pane: caller.Pane}
+	out, err := server.Run(ctx, tmux.Command{"list-panes", "-s", "-f", "#{" + dashboardOption + "}", "-F", "#{pane_id}"})
+	if err != nil {
+		return err
+	}
+	pane, _, _ := strings.Cut(out, "\n")
+	if pane == "" {
+		at, err := open(ctx, caller, "mj", tmux.Program{Argv: []string{mj.Program}, Env: mj.Env,
+			Prepare: func(pane string) []tmux.Command { return claim(pane, dashboardOption, "1") }})
+		if err != nil {
+			return err
+		}
+		pane = at.Pane
+	}
+	_, err = server.Run(ctx, tmux.Switch(caller.Client, pane))
+	return err
+}
+
+// Beside runs mj with args in a new pane next to the caller's.
+func (mj Mj) Beside(ctx context.Context, caller api.Caller, args ...string) error {
+	_, err := tmux.Server{Socket: caller.Socket}.Split(ctx, caller.Pane, tmux.Program{Argv: append([]string{mj.Program}, args...), Env: mj.Env})
+	return err
+}

@@ -1,0 +1,118 @@
+package tmux
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// String spells c as in tmux.conf, which is also how a binding, a hook or
+// if-shell takes its command.
+func (c Command) String() string {
+	words := make([]string, len(c))
+	for i, word := range c {
+		words[i] = quote(word)
+	}
+	return strings.Join(words, " ")
+}
+
+// sequence spells commands as one line, which ends at the first that fails.
+func sequence(commands []Command) string { return join(commands, " ; ") }
+
+func lines(commands []Command) string { return join(commands, "\n") + "\n" }
+
+func join(commands []Command, separator string) string {
+	spelled := make([]string, len(commands))
+	for i, command := range commands {
+		spelled[i] = command.String()
+	}
+	return strings.Join(spelled, separator)
+}
+
+// quote makes one word for tmux's parser, which expands $ and ~ even between
+// double quotes.
+func quote(word string) string {
+	if word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz-@") == "" {
+		return word
+	}
+	quoted := []byte{'"'}
+	for _, b := range []byte(word) {
+		switch {
+		case strings.IndexByte(`"\$~`, b) >= 0:
+			quoted = append(quoted, '\\', b)
+		case b < ' ' || b >= 0x7f: // the parser takes a raw 0xff for the end of its input
+			quoted = fmt.Appendf(quoted, `\%03o`, b)
+		default:
+			quoted = append(quoted, b)
+		}
+	}
+	return string(append(quoted, '"'))
+}
+
+// keepSemicolon protects an argument of the tmux program, where one that ends
+// in a semicolon ends the command.
+func keepSemicolon(arg string) string {
+	if rest, ok := strings.CutSuffix(arg, ";"); ok {
+		return rest + `\;`
+	}
+	return arg
+}
+
+var hashes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`#+\[?`) })
+
+// literal returns the format that expands to text. Expansion halves a run of
+// hashes, but leaves one before a bracket for the drawing code.
+func literal(text string) string {
+	return hashes().ReplaceAllStringFunc(text, func(run string) string {
+		if strings.HasSuffix(run, "[") {
+			return run
+		}
+		return run + run
+	})
+}
+
+// Drawn returns what tmux must be given to draw text on one line, where it
+// would obey #[styles] and halve a run of hashes.
+func Drawn(text string) string {
+	return hashes().ReplaceAllStringFunc(oneLine(text), func(run string) string {
+		if run == "#" {
+			return run
+		}
+		return strings.ReplaceAll(run, "#", "##")
+	})
+}
+
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// keepPercent protects a format that goes through strftime first, as a
+// message does.
+func keepPercent(format string) string { return strings.ReplaceAll(format, "%", "%%") }
+
+// Shell returns the format that expands to a command line for /bin/sh, which is
+// what run-shell uses whatever the user's shell is.
+func Shell(argv ...string) string {
+	words := make([]string, len(argv))
+	for i, arg := range argv {
+		// A bracket is set apart so that no hash before it starts a style.
+		words[i] = "'" + strings.NewReplacer("'", `'\''`, "[", "''[").Replace(arg) + "'"
+	}
+	return literal(strings.Join(words, " "))
+}
+
+// direct keeps a program away from the user's shell, which tmux runs for a
+// command of a single word.
+func direct(argv []string) []string {
+	if len(argv) == 1 {
+		return []string{"env", argv[0]}
+	}
+	return argv
+}

@@ -1,0 +1,59 @@
+package tmux
+
+import (
+	"context"
+	"strings"
+)
+
+// Message shows text in the status line of a client, or with no name of the
+// one nearest to s.Pane.
+func (s Server) Message(ctx context.Context, client, text string) error {
+	if client != "" {
+		_, err := s.Run(ctx, message(text, "-c", client))
+		if !lacksMessageClient(err) {
+			return err
+		}
+	}
+	_, err := s.Run(ctx, message(text))
+	return err
+}
+
+// lacksMessageClient recognises tmux 3.2, where display-message -c takes no value.
+func lacksMessageClient(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "usage: display-message")
+}
+
+// message lasts long enough to be read: the stock display-time is 750 ms.
+func message(text string, flags ...string) Command {
+	const enough, longest = "4000", 400
+	if runes := []rune(text); len(runes) > longest {
+		text = string(runes[:longest]) + "…"
+	}
+	show := func(flags ...string) string {
+		return append(append(Command{"display-message"}, flags...), "--", keepPercent(literal(Drawn(text)))).String()
+	}
+	tooShort := "#{&&:#{display-time},#{e|<:#{display-time}," + enough + "}}" // 0 means until a key is pressed
+	return Command{"if-shell", "-F", tooShort, show(append(flags, "-d", enough)...), show(flags...)}
+}
+
+// Arrival is where [Server.Announce] leaves its message.
+var Arrival = Hook{"client-session-changed", 7700}
+
+// Announce shows a message now or, as while tmux.conf is being read, to the
+// first client that arrives.
+func (s Server) Announce(ctx context.Context, text string) error {
+	out, err := s.Run(ctx, ListClients(""))
+	if err != nil {
+		return err
+	}
+	if clients := Clients(out); len(clients) > 0 {
+		return s.Tell(ctx, clients[0], text)
+	}
+	_, err = s.Run(ctx, Arrival.Set(message(text), Arrival.Unset()))
+	return err
+}
+
+// Tell shows text in the status line of c.
+func (s Server) Tell(ctx context.Context, c Client, text string) error {
+	return Server{Socket: s.Socket, Pane: c.Pane}.Message(ctx, c.Name, text)
+}

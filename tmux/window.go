@@ -1,0 +1,127 @@
+package tmux
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"strings"
+)
+
+// A Program is what a new pane runs, with no shell in between.
+type Program struct {
+	Argv []string
+	Env  []string // NAME=value, added to tmux's own
+	Dir  string   // if it doesn't exist, the home directory
+
+	// Prepare returns commands for the new pane, such as its options.
+	Prepare func(pane string) []Command
+}
+
+// A Pane is a pane of a server.
+type Pane struct{ Socket, ID string }
+
+// NewWindow opens a window in the background, in the session with that id or
+// else in that of s.Pane.
+func (s Server) NewWindow(ctx context.Context, session, name string, p Program) (Pane, error) {
+	command := Command{"new-window", "-d", "-n", literal(Drawn(name))}
+	if session != "" {
+		command = append(command, "-t", session+":")
+	}
+	return s.spawn(ctx, command, p)
+}
+
+// NewWindowIn is NewWindow for the session with exactly that name. It starts
+// the session, and the server, if need be.
+func (s Server) NewWindowIn(ctx context.Context, session, name string, p Program) (Pane, error) {
+	pane, err := s.NewWindow(ctx, "="+session, name, p)
+	if err == nil {
+		return pane, nil
+	}
+	pane, err = s.spawn(ctx, Command{"new-session", "-d", "-s", session, "-n", literal(Drawn(name))}, p)
+	if err != nil && strings.Contains(err.Error(), "duplicate session") { // a rival was quicker
+		return s.NewWindow(ctx, "="+session, name, p)
+	}
+	return pane, err
+}
+
+// Split opens a pane to the right of another, and makes it the window's active one.
+func (s Server) Split(ctx context.Context, beside string, p Program) (Pane, error) {
+	return s.spawn(ctx, Command{"split-window", "-h", "-t", beside}, p)
+}
+
+// spawn makes a pane and prepares it with one run of tmux. No target names the
+// pane that a command has just made in the background, so tmux prints its id and
+// then waits for further commands on stdin.
+func (s Server) spawn(ctx context.Context, command Command, p Program) (Pane, error) {
+	command = append(command, "-P", "-F", row("#{pane_id}", "#{socket_path}"))
+	if p.Dir != "" {
+		command = append(command, "-c", literal(p.Dir))
+	}
+	for _, entry := range p.Env {
+		command = append(command, "-e", entry)
+	}
+	cmd := s.command(ctx, append(append(command, "--"), direct(p.Argv)...), sourceStdin)
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdin, inErr := cmd.StdinPipe()
+	stdout, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return Pane{}, err
+	}
+	if err := cmd.Start(); err != nil {
+		return Pane{}, explain(err, "")
+	}
+	defer context.AfterFunc(ctx, func() { stdout.Close() })()
+	pane := awaitPane(stdout)
+	if pane.ID != "" && p.Prepare != nil {
+		_, _ = io.WriteString(stdin, lines(p.Prepare(pane.ID))) // if tmux has gone, Wait says why
+	}
+	stdin.Close()
+	err := cmd.Wait()
+	if pane.ID != "" {
+		return pane, nil // a hook of the user's that failed, or a program that has already ended, is no matter
+	}
+	if err == nil {
+		err = errors.New("made no pane")
+	}
+	return Pane{}, explain(err, stderr.String())
+}
+
+func awaitPane(stdout io.Reader) Pane {
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		if id, socket, ok := strings.Cut(lines.Text(), "\t"); ok && strings.HasPrefix(id, "%") {
+			return Pane{Socket: socket, ID: id}
+		}
+	}
+	return Pane{}
+}
+
+// Rename names the window of a pane.
+func Rename(pane, name string) Command {
+	return Command{"rename-window", "-t", pane, "--", literal(Drawn(name))}
+}
+
+// Switch moves a client to a pane, window or session, given by id.
+func Switch(client, id string) Command { return Command{"switch-client", "-c", client, "-t", id} }
+
+// A Window is one line of the session tree.
+type Window struct {
+	Target  string // for [Switch]
+	Session string // its name
+	Index   string
+	Name    string
+	Current bool // in its session
+}
+
+// Tree lists every window of every session.
+func (s Server) Tree(ctx context.Context) ([]Window, error) {
+	format := row("#{session_id}:#{window_id}", "#{session_name}", "#{window_index}", "#{window_active}", "#{window_name}")
+	out, err := s.Run(ctx, Command{"list-windows", "-a", "-F", format})
+	var tree []Window
+	for _, f := range Rows(out, 5) {
+		tree = append(tree, Window{Target: f[0], Session: f[1], Index: f[2], Current: f[3] == "1", Name: f[4]})
+	}
+	return tree, err
+}
