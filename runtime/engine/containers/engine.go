@@ -1,0 +1,177 @@
+// Package containers makes engines of Podman, Docker, containerd and Apple
+// container. What they have in common is here: pull policies, attachments,
+// limits, the worker and the bridge to it.
+package containers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/tmux-mj/tmux-mj/runtime/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+// An Engine is an [engine.Engine] and an [engine.Images].
+type Engine struct {
+	traits engine.Traits
+	driver driver.Driver
+	owner  string
+	dir    string // holds a directory for each session
+	pulls  pulls
+}
+
+func newEngine(kind engine.Kind, d driver.Driver, owner, dataDir string) *Engine {
+	return &Engine{traits: kind.Traits(), driver: d, owner: owner, dir: filepath.Join(dataDir, "containers", string(kind))}
+}
+
+// id refuses a session id that is unfit for a path or a container's name.
+func (e *Engine) id(session string) (driver.ID, error) {
+	if ok, _ := regexp.MatchString(`^[a-zA-Z0-9][a-zA-Z0-9-]*$`, session); !ok {
+		return driver.ID{}, fmt.Errorf("%q is not a session id", session)
+	}
+	return driver.ID{Owner: e.owner, Session: session, Dir: filepath.Join(e.dir, session)}, nil
+}
+
+// Probe implements [engine.Engine].
+func (e *Engine) Probe(ctx context.Context) engine.Report {
+	facts, err := e.driver.Probe(ctx)
+	report := engine.Report{Kind: e.traits.Kind, Installed: true, Available: err == nil, Version: facts.Version}
+	if why, ok := errors.AsType[*driver.Unavailable](err); ok {
+		report.Installed, report.Reason, report.Fix = !why.Absent, why.Reason, why.Fix
+	} else if err != nil {
+		report.Reason = fmt.Sprintf("%s does not answer: %v", e.traits.Title, err)
+		report.Fix = "restart " + e.traits.Title
+	}
+	return report
+}
+
+// Start implements [engine.Engine]. The image must have been pulled. A
+// container that was halted comes back with the worker of this spec.
+func (e *Engine) Start(ctx context.Context, spec engine.Spec) (notices []string, err error) {
+	id, err := e.id(spec.Session)
+	if err != nil {
+		return nil, err
+	}
+	facts, err := e.driver.Probe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	state := e.driver.Check(ctx, id)
+	switch {
+	case errors.Is(state, engine.ErrGone):
+		notices, err = e.create(ctx, id, spec, facts)
+	case errors.Is(state, engine.ErrNotRunning):
+		err = furnish(id, spec)
+	default:
+		return nil, state
+	}
+	if err == nil {
+		err = e.driver.Start(ctx, id)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("start a container with %s: %w", e.traits.Title, err)
+	}
+	return notices, nil
+}
+
+func (e *Engine) create(ctx context.Context, id driver.ID, spec engine.Spec, facts driver.Facts) ([]string, error) {
+	c, notices, err := e.plan(id, spec, facts)
+	if err != nil {
+		return nil, err
+	}
+	if err := furnish(id, spec); err != nil {
+		return nil, err
+	}
+	if spec.Storage.Kind == engine.HelperStorage {
+		if err := createStorage(ctx, id, spec.Storage); err != nil {
+			return nil, err
+		}
+	}
+	return notices, e.driver.Create(ctx, c)
+}
+
+// Connect implements [engine.Engine].
+func (e *Engine) Connect(ctx context.Context, session string) (rpc.Link, error) {
+	id, err := e.id(session)
+	if err != nil {
+		return nil, err
+	}
+	link, err := e.bridge(ctx, id)
+	if err != nil {
+		return nil, cmp.Or(e.driver.Check(ctx, id), fmt.Errorf("reach the worker in %s: %w", id.Name(), err))
+	}
+	return link, nil
+}
+
+// bridge returns once the far side has answered, which it does when the worker listens.
+func (e *Engine) bridge(ctx context.Context, id driver.ID) (rpc.Link, error) {
+	conn, err := e.driver.Exec(ctx, id, append([]string{engine.WorkerPath}, engine.BridgeArgs()...))
+	if err != nil {
+		return nil, err
+	}
+	mux, err := rpc.Multiplex(conn)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	stop := context.AfterFunc(ctx, func() { mux.Close() })
+	if _, err := mux.Ping(); !stop() || err != nil {
+		mux.Close()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return mux, nil
+}
+
+// Halt implements [engine.Engine].
+func (e *Engine) Halt(ctx context.Context, session string) error {
+	id, err := e.id(session)
+	if err != nil {
+		return err
+	}
+	if err := e.driver.Check(ctx, id); errors.Is(err, engine.ErrGone) || errors.Is(err, engine.ErrNotRunning) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return e.driver.Stop(ctx, id)
+}
+
+// Remove implements [engine.Engine]. The session's directory goes last, so
+// List names the session until all is gone.
+func (e *Engine) Remove(ctx context.Context, session string) error {
+	id, err := e.id(session)
+	if err != nil {
+		return err
+	}
+	if err := e.driver.Delete(ctx, id); err != nil {
+		return fmt.Errorf("remove %s from %s: %w", id.Name(), e.traits.Title, err)
+	}
+	if err := destroyStorage(ctx, id); err != nil {
+		return err
+	}
+	return os.RemoveAll(id.Dir)
+}
+
+// List implements [engine.Engine].
+func (e *Engine) List(ctx context.Context) ([]string, error) {
+	sessions, err := e.driver.Sessions(ctx, e.owner)
+	if why, ok := errors.AsType[*driver.Unavailable](err); err != nil && (!ok || !why.Absent) {
+		return nil, err
+	}
+	entries, err := os.ReadDir(e.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		sessions = append(sessions, entry.Name())
+	}
+	slices.Sort(sessions)
+	return slices.DeleteFunc(slices.Compact(sessions), func(s string) bool { return s == "" }), nil
+}

@@ -1,0 +1,95 @@
+package moby
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/containerd/platforms"
+	"github.com/distribution/reference"
+	"github.com/moby/moby/api/pkg/authconfig"
+	"github.com/moby/moby/api/types/jsonstream"
+	"github.com/moby/moby/api/types/registry"
+	"github.com/moby/moby/client"
+
+	"github.com/tmux-mj/tmux-mj/runtime/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
+)
+
+// Image implements [driver.Driver].
+func (d *Driver) Image(ctx context.Context, image engine.Image) (engine.ImageInfo, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return engine.ImageInfo{}, err
+	}
+	found, err := api.ImageInspect(ctx, image.Name)
+	if errdefs.IsNotFound(err) {
+		return engine.ImageInfo{}, driver.ErrNoImage
+	} else if err != nil {
+		return engine.ImageInfo{}, err
+	}
+	if wanted, err := platforms.Parse(cmp.Or(image.Platform, "linux/"+found.Architecture)); err != nil {
+		return engine.ImageInfo{}, err
+	} else if wanted.Architecture != found.Architecture {
+		return engine.ImageInfo{}, driver.ErrNoImage
+	}
+	return engine.ImageInfo{ID: found.ID, Arch: found.Architecture}, nil
+}
+
+// Pull implements [driver.Driver].
+func (d *Driver) Pull(ctx context.Context, image engine.Image, progress func(done, total int64)) error {
+	api, err := d.api()
+	if err != nil {
+		return err
+	}
+	name, err := reference.ParseDockerRef(image.Name)
+	if err != nil {
+		return err
+	}
+	var options client.ImagePullOptions
+	if options.RegistryAuth, err = registryAuth(ctx, reference.Domain(name)); err != nil {
+		return err
+	}
+	if image.Platform != "" {
+		if options.Platforms, err = platforms.ParseAll([]string{image.Platform}); err != nil {
+			return err
+		}
+	}
+	pull, err := api.ImagePull(ctx, name.String(), options)
+	if err != nil {
+		return err
+	}
+	defer pull.Close()
+	layers := map[string]jsonstream.Progress{}
+	for message, err := range pull.JSONMessages(ctx) {
+		switch {
+		case err != nil:
+			return err
+		case message.Error != nil:
+			return message.Error
+		case message.Status == "Downloading" && message.Progress != nil:
+			layers[message.ID] = *message.Progress
+		case strings.HasSuffix(message.Status, "complete"):
+			layers[message.ID] = jsonstream.Progress{Current: layers[message.ID].Total, Total: layers[message.ID].Total}
+		}
+		var done, total int64
+		for _, layer := range layers {
+			done, total = done+layer.Current, total+layer.Total
+		}
+		progress(done, total)
+	}
+	return nil
+}
+
+// registryAuth is empty without a login, and then Podman looks for its own.
+func registryAuth(ctx context.Context, domain string) (string, error) {
+	login, err := driver.FindLogin(ctx, domain)
+	switch {
+	case err != nil, login.Secret == "":
+		return "", err
+	case login.Username == "":
+		return authconfig.Encode(registry.AuthConfig{ServerAddress: domain, IdentityToken: login.Secret})
+	}
+	return authconfig.Encode(registry.AuthConfig{ServerAddress: domain, Username: login.Username, Password: login.Secret})
+}
