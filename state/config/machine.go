@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tmux-mj/tmux-mj/state/dirs"
 )
 
 const useEC2 = "one EC2 instance per session is not supported: remove this entry, and add a lasting host with `mj ec2 create`"
@@ -130,3 +132,9 @@ func readStorage(t *table) Storage {
 	}
 	return s
 }
+
+// EC2Dir returns where `mj ec2` keeps the keys of the hosts that it made.
+func EC2Dir(d dirs.Dirs) string { return filepath.Join(d.Data, "ec2") }
+
+// OnEC2 reports whether `mj ec2 create` made m.
+func (m Machine) OnEC2(d dirs.Dirs) bool { return contains(EC2Dir(d), m.IdentityFile) }

@@ -1,0 +1,62 @@
+package settings
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/state/config"
+)
+
+const automatic = "chosen for you"
+
+func (s *settings) generalTab() *tab {
+	return &tab{title: "General", rows: s.generalRows, list: ui.List[row]{Columns: []ui.Column{{Title: "SETTING"}, {Title: "VALUE", Min: 20}}}}
+}
+
+func (s *settings) generalRows() []row {
+	c := s.config
+	profiles := slices.Insert(ids(s.profiles()), 0, automatic)
+	setting := func(table, title, value, about string, fields func(*editor)) row {
+		return row{id: table, cells: []ui.Line{plain(title), dim(value)}, detail: []ui.Line{dim(about)}, keys: []ui.Key{{Name: "enter", Label: "edit", Do: func() {
+			e := s.edit(table)
+			fields(e)
+			e.open(title)
+		}}}}
+	}
+	when := map[string]string{"off": "on request", "push": "before a push"}[c.Review.Trigger]
+	return []row{
+		setting("review", "Review", when+", by a profile "+cmp.Or(c.Review.Profile, automatic), "A second agent reads a session's changes.", func(e *editor) {
+			e.choice("Reviewer", "profile", c.Review.Profile, profiles, "")
+			e.choice("Trigger", "trigger", c.Review.Trigger, config.ReviewTriggers, "push reviews before every push")
+		}),
+		setting("council", "Council", "Eitri is "+cmp.Or(c.Council.Eitri, automatic), "Eitri is the profile that Thor delegates to.", func(e *editor) {
+			e.choice("Eitri", "eitri", c.Council.Eitri, profiles, "")
+		}),
+		setting("github", "GitHub token", cmp.Or(s.short(c.GitHub.SessionTokenPath), "your own"), "Sessions in containers and on other machines push with it.", func(e *editor) {
+			e.text("Token file", "session_token_path", "none: GH_TOKEN, GITHUB_TOKEN or gh's login", "")
+		}),
+	}
+}
+
+func (s *settings) keysTab() *tab {
+	return &tab{title: "Keys", rows: s.keyRows, list: ui.List[row]{Columns: []ui.Column{{Title: "AFTER PREFIX"}, {Title: "ACTION", Min: 20}, {Title: "OPTION", Drop: 1}}}}
+}
+
+// keyRows only reports: keys are the user's tmux.conf's to set.
+func (s *settings) keyRows() (rows []row) {
+	var unbound []row
+	for _, b := range s.bindings {
+		key, detail := ui.Styled(ui.Accent, b.Key), []ui.Line{dim("In tmux.conf:  ").Add(ui.Plain, "set -g "+b.Action.Option()+" KEY").Add(ui.Dim, "  (off for none)")}
+		if b.Conflict != "" {
+			key, detail = ui.Styled(ui.Warn, "! taken"), trouble(b.Conflict, b.Fix)
+		}
+		r := row{id: string(b.Action.ID), cells: []ui.Line{key, plain(b.Action.Title), dim(b.Action.Option())}, detail: detail}
+		if b.Key == "" && b.Conflict == "" {
+			unbound = append(unbound, r)
+		} else {
+			rows = append(rows, r)
+		}
+	}
+	return append(rows, unbound...)
+}
