@@ -1,0 +1,213 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness/install"
+)
+
+// A Status is what an agent's own signals say of it.
+type Status struct {
+	Activity     api.Activity
+	Detail       string
+	Conversation string
+	Ready        bool           // a prompt pasted now would reach it, and no dialog
+	Turns        int            // finished ones
+	Approvals    []api.Approval // without Session and Title
+}
+
+const (
+	// A harness that has taken the terminal for startPatience without a signal is
+	// at a dialog that it doesn't report, such as Codex's login.
+	startPatience = 5 * time.Second
+	// A program that says nothing for silentPatience is taken to read its input.
+	silentPatience = time.Second
+)
+
+// An Agent is one run of a harness. Its methods are safe for concurrent use,
+// except that only one goroutine may call Output.
+type Agent struct {
+	Argv   []string // Argv[0] is absolute
+	Env    []string
+	Dir    string
+	Home   string // where it keeps its own state
+	Prompt string // to paste when it is first Ready
+
+	def    *definition
+	site   Site
+	output outputScanner
+
+	mu        sync.Mutex
+	closers   []io.Closer
+	closed    bool
+	reports   map[string]report // by the id of OSC 7501; "" is the agent as a whole
+	menu      bool              // something that a person opened has the keyboard
+	listening bool              // it is taken to read prompts, though it has not said so
+	inTurn    bool
+	questions []*question
+	blocked   time.Time    // since when a report has said Waiting
+	dialog    api.Approval // stands for a dialog that no hook has described
+	status    Status
+	published Status
+}
+
+// A report is one statement of what the agent is doing.
+type report struct {
+	activity   api.Activity
+	detail     string
+	permission bool // a hook is expected to tell what is asked
+}
+
+func newAgent(d *definition, p *plan, argv []string, site Site) (*Agent, error) {
+	a := &Agent{
+		Argv: argv, Env: p.env, Dir: p.Dir, Home: p.home, Prompt: p.Prompt,
+		def: d, site: site, reports: map[string]report{},
+		listening: d.Kind == Shell, status: Status{Conversation: p.Conversation},
+	}
+	for _, program := range slices.Concat(p.Programs.Harness, p.Programs.Bridge) {
+		if filepath.IsAbs(program) {
+			lease, err := install.Lease(program)
+			if err != nil {
+				return nil, errors.Join(err, a.Close())
+			}
+			a.closers = append(a.closers, lease)
+		}
+	}
+	if d.follow != nil && !p.ACP {
+		if err := d.follow(a); err != nil {
+			return nil, errors.Join(err, a.Close())
+		}
+	}
+	if d.Kind == Command {
+		a.after(silentPatience, func() { a.listening = true })
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.derive()
+	a.published = a.status
+	return a, nil
+}
+
+// Status returns the status now. Site.Changed gets each later one.
+func (a *Agent) Status() Status {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.published
+}
+
+// Report takes what `mj-worker status` or an ACP client says of the agent.
+func (a *Agent) Report(activity api.Activity, detail string) {
+	a.update(func() { a.reports[""] = report{activity: activity, detail: detail} })
+}
+
+// Announce takes the id of the conversation that the agent is now in.
+func (a *Agent) Announce(id string) {
+	if conversationID().MatchString(id) {
+		a.update(func() { a.status.Conversation = id })
+	}
+}
+
+// Hook takes a hook's standard input and returns its output. For a permission
+// request it may wait until that is answered or ctx ends.
+func (a *Agent) Hook(ctx context.Context, payload []byte) []byte {
+	e, ok := parseHook(payload)
+	if !ok || a.def.hook == nil {
+		return nil
+	}
+	return a.def.hook(ctx, a, e)
+}
+
+// Input takes what is typed to the agent.
+func (a *Agent) Input(keys []byte) {
+	if a.def.typed != nil {
+		a.def.typed(a, string(keys))
+	}
+}
+
+// Close is for when the process has ended. Changed is not called after it.
+func (a *Agent) Close() (err error) {
+	a.mu.Lock()
+	closers := a.closers
+	a.closed, a.closers = true, nil
+	a.withdraw(func(*question) bool { return true })
+	a.mu.Unlock()
+	for _, c := range closers {
+		err = errors.Join(err, c.Close())
+	}
+	return err
+}
+
+// update makes a change under the lock and publishes what follows from it.
+func (a *Agent) update(change func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.closed {
+		return
+	}
+	change()
+	a.derive()
+	if !reflect.DeepEqual(a.status, a.published) {
+		if a.published = a.status; a.site.Changed != nil {
+			a.site.Changed(a.status)
+		}
+	}
+}
+
+func (a *Agent) after(d time.Duration, change func()) {
+	time.AfterFunc(d, func() { a.update(change) })
+}
+
+// current returns the report that counts: any part that waits, else the whole.
+func (a *Agent) current() report {
+	for _, id := range slices.Sorted(maps.Keys(a.reports)) {
+		if a.reports[id].activity == api.Waiting {
+			return a.reports[id]
+		}
+	}
+	if whole, ok := a.reports[""]; ok {
+		return whole
+	}
+	return report{activity: api.Unknown}
+}
+
+func (a *Agent) derive() {
+	now, s := a.current(), &a.status
+	s.Ready = now.activity != api.Waiting && !a.menu && (now.activity != api.Unknown || a.listening)
+	if !a.trackDialog(now) {
+		return
+	}
+	switch {
+	case now.activity == api.Working:
+		a.inTurn = true
+	case now.activity == api.Idle && a.inTurn:
+		a.inTurn = false
+		s.Turns++
+		a.withdraw(func(*question) bool { return true })
+	}
+	s.Activity, s.Detail = now.activity, oneLine(now.detail)
+	if s.Approvals = a.approvals(); len(s.Approvals) > 0 {
+		s.Detail = s.Approvals[0].Summary
+	}
+}
+
+// oneLine makes an agent's text fit for a list.
+func oneLine(s string) string {
+	const limit = 200
+	words := strings.FieldsFunc(s[:min(len(s), 8*limit)], func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	line := []rune(strings.Join(words, " "))
+	if len(line) > limit {
+		return string(line[:limit-1]) + "…"
+	}
+	return string(line)
+}

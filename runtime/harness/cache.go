@@ -1,0 +1,102 @@
+package harness
+
+import (
+	"archive/tar"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+// A blobCache is a host's directory of library files, named by their SHA-256.
+type blobCache string
+
+// blobLife is how long a file stays cached after its last use.
+const blobLife = 30 * 24 * time.Hour
+
+// ServeHost answers [Stage] on a host, apart from the calls of package install.
+func ServeHost(s *rpc.Server, cacheDir string, workerOf func(ctx context.Context, session string) (rpc.Dialer, error)) {
+	cache := blobCache(filepath.Join(cacheDir, "profiles"))
+	libraryCall.Handle(s, func(ctx context.Context, lib library, controller rpc.Pipe) (none rpc.None, err error) {
+		if err := cache.fill(lib.Files, controller); err != nil {
+			return none, err
+		}
+		worker, err := workerOf(ctx, lib.Session)
+		if err != nil {
+			return none, err
+		}
+		return receiveCall.Call(ctx, worker, lib.Place, func(s *rpc.Stream) error { return pack(s, lib.Files, cache.path) })
+	})
+}
+
+func (c blobCache) path(f file) string { return filepath.Join(string(c), filepath.Base(f.Sum)) }
+
+// fill gets what it lacks from the controller. A file that has changed there
+// since it was listed gets its new sum.
+func (c blobCache) fill(files []file, controller io.ReadWriter) error {
+	var lacking []int
+	for i, f := range files {
+		if !c.use(f) {
+			lacking = append(lacking, i)
+		}
+	}
+	if err := json.NewEncoder(controller).Encode(lacking); err != nil || len(lacking) == 0 {
+		return err
+	}
+	if err := errors.Join(os.MkdirAll(string(c), 0o700), c.collect()); err != nil {
+		return err
+	}
+	archive := tar.NewReader(controller)
+	for _, i := range lacking {
+		_, err := archive.Next()
+		if err == nil {
+			files[i].Sum, err = c.store(archive)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err := io.Copy(io.Discard, controller)
+	return err
+}
+
+// use reports whether f is cached, and if so keeps it for longer. Blobs are not
+// synced, so a power cut may have left one empty.
+func (c blobCache) use(f file) bool {
+	info, err := os.Stat(c.path(f))
+	if err != nil || info.Size() != f.Size {
+		return false
+	}
+	return time.Since(info.ModTime()) < 24*time.Hour || os.Chtimes(c.path(f), time.Time{}, time.Now()) == nil
+}
+
+func (c blobCache) store(r io.Reader) (string, error) {
+	blob, err := os.CreateTemp(string(c), "part")
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	_, err = io.Copy(io.MultiWriter(blob, hash), r)
+	if err = errors.Join(err, blob.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(blob.Name()))
+	}
+	sum := hex.EncodeToString(hash.Sum(nil))
+	return sum, os.Rename(blob.Name(), filepath.Join(string(c), sum))
+}
+
+func (c blobCache) collect() error {
+	entries, err := os.ReadDir(string(c))
+	for _, entry := range entries {
+		if info, gone := entry.Info(); gone == nil && time.Since(info.ModTime()) > blobLife {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(string(c), entry.Name())))
+		}
+	}
+	return err
+}

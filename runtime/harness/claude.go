@@ -1,0 +1,221 @@
+package harness
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/fsnotify/fsnotify"
+	"github.com/google/uuid"
+)
+
+var claude = definition{
+	Facts:        Facts{Kind: Claude, Title: "Claude Code"},
+	homeVariable: "CLAUDE_CONFIG_DIR",
+	usualHome:    ".claude",
+	settings: []string{
+		".claude.json", "settings.json", "keybindings.json", "CLAUDE.md",
+		"plugins/installed_plugins.json", "plugins/known_marketplaces.json",
+	},
+	library:      []string{"skills", "commands", "agents", "hooks", "rules", "output-styles", "scripts", "plugins", "statusline.sh", "statusline-command.sh"},
+	skip:         []string{"skills/synced", "skills/.trash", "plugins/data"},
+	instructions: "CLAUDE.md",
+	conversation: []string{"{projects,file-history,todos,tasks,plans}/**", "history.jsonl"},
+
+	login: loginFile{
+		path: ".credentials.json",
+		grants: []grant{
+			{at: "claudeAiOauth", stamp: "expiresAt", fields: []string{"accessToken", "refreshToken", "expiresAt", "refreshTokenExpiresAt", "scopes"}},
+			{at: "mcpOAuth.*", stamp: "expiresAt", fields: []string{"accessToken", "refreshToken", "expiresAt"}, account: []string{"serverUrl", "clientId"}},
+		},
+		account:    claudeAccount,
+		keychain:   claudeKeychainItem,
+		replacedBy: "CLAUDE_CODE_OAUTH_TOKEN",
+	},
+	loginArgs: []string{"auth", "login"},
+	keys:      []string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"},
+
+	bridge:         "claude-agent-acp",
+	bridgeVariable: "CLAUDE_CODE_EXECUTABLE",
+	policies: map[Policy]controls{
+		// Without IS_SANDBOX it refuses this mode to root.
+		Unconstrained: {args: []string{"--permission-mode", "bypassPermissions"}, env: []string{"IS_SANDBOX=1"}, mode: "bypassPermissions"},
+		Manual:        {args: []string{"--permission-mode", "default"}, mode: "default"},
+		Auto:          {args: []string{"--permission-mode", "acceptEdits"}},
+	},
+	rootFlag: "--add-dir",
+
+	screen:     screenClaude,
+	prepare:    prepareClaude,
+	follow:     followClaude,
+	hook:       claudeHook,
+	transcript: claudeTranscript,
+}
+
+// claudeState returns the path of .claude.json, which lies beside the usual home
+// unless CLAUDE_CONFIG_DIR names that.
+func claudeState(home string) string {
+	inside, beside := filepath.Join(home, ".claude.json"), home+".json"
+	a, noInside := os.Stat(inside)
+	b, noBeside := os.Stat(beside)
+	if filepath.Base(home) == ".claude" && noBeside == nil && (noInside != nil || b.ModTime().After(a.ModTime())) {
+		return beside
+	}
+	return inside
+}
+
+func claudeAccount(home string) string {
+	var state struct {
+		OauthAccount struct{ AccountUUID, OrganizationUUID string }
+	}
+	data, _ := os.ReadFile(claudeState(home))
+	_ = json.Unmarshal(data, &state) // an account that can't be read matches none that can
+	return state.OauthAccount.AccountUUID + "/" + state.OauthAccount.OrganizationUUID
+}
+
+// claudeStorage is the CLAUDE_SECURESTORAGE_CONFIG_DIR that leads to a home's login.
+func claudeStorage(home string) string {
+	if claudeState(home) == home+".json" {
+		return ""
+	}
+	return home
+}
+
+func claudeKeychainItem(home string) string {
+	if claudeStorage(home) == "" {
+		return "Claude Code-credentials"
+	}
+	return fmt.Sprintf("Claude Code-credentials-%.4x", sha256.Sum256([]byte(home)))
+}
+
+// screenClaude gives the new directory the source's own entry, with its MCP
+// servers and allowed tools.
+func screenClaude(l *Launch) (trusted bool, err error) {
+	if l.Settings[".claude.json"], err = os.ReadFile(claudeState(l.Profile.Home)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	if hasKeychain && l.local() {
+		l.Profile.Env = slices.Concat(l.Profile.Env, []string{"CLAUDE_SECURESTORAGE_CONFIG_DIR=" + claudeStorage(l.Profile.Home)})
+	}
+	err = l.Settings.edit(".claude.json", func(state document) {
+		all := state.table("projects")
+		delete(state, "projects")
+		delete(state, "githubRepoPaths")
+		trusts := func(dir string) bool { return all.table(dir)["hasTrustDialogAccepted"] == true }
+		sources := lineage(l.Source)
+		trusted = slices.ContainsFunc(sources, trusts)
+		if i := slices.IndexFunc(sources, func(dir string) bool { return all.table(dir) != nil }); i >= 0 {
+			state.ensure("projects")[physical(l.Dir)] = all[sources[i]]
+		}
+		for _, root := range l.Roots {
+			if l.local() && slices.ContainsFunc(lineage(root), trusts) {
+				state.ensure("projects", physical(root))["hasTrustDialogAccepted"] = true
+			}
+		}
+	})
+	return trusted, err
+}
+
+func prepareClaude(_ context.Context, p *plan) error {
+	p.env.set("DISABLE_AUTOUPDATER", "1")
+	p.env.set("DISABLE_INSTALLATION_CHECKS", "1")
+	err := p.Settings.edit(".claude.json", func(state document) {
+		state["hasCompletedOnboarding"] = true
+		for _, dir := range p.trustedDirs() {
+			state.ensure("projects", dir)["hasTrustDialogAccepted"] = true
+		}
+		// A key in the profile was put there on purpose; an inherited one is asked about.
+		if key := environ(p.Profile.Env).get("ANTHROPIC_API_KEY"); key != "" {
+			state.ensure("customApiKeyResponses").push("approved", key[max(0, len(key)-20):])
+		}
+	})
+	if err == nil && p.Policy == Unconstrained {
+		err = p.Settings.edit("settings.json", func(s document) {
+			s["skipDangerousModePermissionPrompt"] = true
+			s.ensure("sandbox")["enabled"] = false
+		})
+	}
+	if err != nil || p.ACP {
+		return err
+	}
+	// By flag, so that a claude which the agent itself runs has none of it.
+	ours := document{"hooks": hooks(p.hookCommand(), "SessionStart", "PermissionRequest")}
+	if p.Policy == Unconstrained {
+		ours.ensure("sandbox")["enabled"] = false
+	}
+	p.args = append(p.args, "--settings", filepath.Join(p.home, "mj.json"))
+	if p.Settings["mj.json"], err = ours.encode("mj.json"); err != nil {
+		return err
+	}
+	if p.Conversation == "" {
+		p.Conversation = uuid.NewString()
+	}
+	// A conversation has no file until its first prompt, and only one with a file resumes.
+	if claudeFile(p.home, p.Conversation) == "" {
+		p.args = append(p.args, "--session-id", p.Conversation)
+	} else {
+		p.args = append(p.args, "--resume", p.Conversation)
+	}
+	return p.Settings.edit(".claude.json", func(state document) { p.addMCP(state, "mcpServers", document{"timeout": mcpPatience.Milliseconds()}) })
+}
+
+func claudeFile(home, id string) string { return find(home, "projects/*/"+id+".jsonl") }
+
+func claudeHook(ctx context.Context, a *Agent, e hookEvent) []byte {
+	switch {
+	case e.Name == "SessionStart":
+		a.Announce(e.Session)
+	case e.Name == "PermissionRequest" && e.Tool != "AskUserQuestion":
+		// Its own dialog shows while the hook waits, and the first answer wins.
+		return a.await(ctx, e.toolCall)
+	}
+	return nil
+}
+
+// followClaude learns of open menus, such as /model's, which only the process's
+// record in sessions/ tells of.
+func followClaude(a *Agent) error {
+	dir := filepath.Join(a.Home, "sessions")
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return err
+	}
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	a.closers = append(a.closers, watcher)
+	go func() {
+		for range watcher.Errors { // the next write makes up for a dropped one
+		}
+	}()
+	go func() {
+		for event := range watcher.Events {
+			var process struct{ Entrypoint, WaitingFor string }
+			data, _ := os.ReadFile(event.Name)
+			if json.Unmarshal(data, &process) == nil && process.Entrypoint == "cli" {
+				a.update(func() { a.menu = process.WaitingFor == "dialog open" })
+			}
+		}
+	}()
+	return watcher.Add(dir)
+}
+
+func claudeTranscript(dir, id string) ([]message, error) {
+	type line struct {
+		Type                string
+		IsMeta, IsSidechain bool
+		Message             struct{ Content prose }
+	}
+	return readLines(claudeFile(dir, id), func(l line) message {
+		if l.IsMeta || l.IsSidechain {
+			return message{}
+		}
+		return message{l.Type == "user", string(l.Message.Content)}
+	})
+}

@@ -1,0 +1,136 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"strings"
+)
+
+var codex = definition{
+	Facts:        Facts{Kind: Codex, Title: "Codex"},
+	homeVariable: "CODEX_HOME",
+	usualHome:    ".codex",
+	settings:     []string{"config.toml", "hooks.json", ".env", "AGENTS.md"},
+	library:      []string{"AGENTS.override.md", "instructions.md", "rules", "skills", "prompts", "agents", "hooks", "plugins/cache"},
+	skip:         []string{"skills/.system"},
+	instructions: "AGENTS.md",
+	// Not its SQLite index, which holds absolute paths and is rebuilt from these.
+	conversation: []string{"{sessions,archived_sessions}/**", "{history,session_index}.jsonl"},
+
+	login: loginFile{path: "auth.json", grants: []grant{{
+		stamp: "last_refresh", fields: []string{"tokens", "last_refresh"},
+		account: []string{"tokens.account_id", "tokens.id_token", "tokens.access_token"},
+	}}},
+	loginArgs: []string{"login"},
+	keys:      []string{"CODEX_API_KEY", "OPENAI_API_KEY"},
+
+	bridge:         "codex-acp",
+	bridgeVariable: "CODEX_PATH",
+	policies: map[Policy]controls{
+		Unconstrained: {args: []string{"--dangerously-bypass-approvals-and-sandbox"}, env: []string{"INITIAL_AGENT_MODE=agent-full-access"}, mode: "agent-full-access"},
+		Manual:        {args: []string{"-a", "on-request", "-s", "read-only"}, env: []string{"INITIAL_AGENT_MODE=read-only"}, mode: "read-only"},
+		Auto:          {args: []string{"-a", "on-request", "-s", "workspace-write"}},
+	},
+	rootFlag: "--add-dir",
+
+	screen:     screenCodex,
+	prepare:    prepareCodex,
+	hook:       codexHook,
+	transcript: codexTranscript,
+}
+
+// screenCodex trusts as Codex does: by the directory, or else its repository.
+func screenCodex(l *Launch) (trusted bool, err error) {
+	err = l.Settings.edit("config.toml", func(config document) {
+		for i, dir := range lineage(l.Source) {
+			top := exists(filepath.Join(dir, ".git"))
+			level := config.table("projects", dir).text("trust_level")
+			if level != "" && (i == 0 || top) || top {
+				trusted = level == "trusted"
+				break
+			}
+		}
+		delete(config, "projects")
+	})
+	return trusted, err
+}
+
+var codexEvents = []struct{ name, key string }{{"SessionStart", "session_start"}, {"PermissionRequest", "permission_request"}}
+
+func prepareCodex(_ context.Context, p *plan) error {
+	// An inherited key would bill the API instead of the subscription.
+	if auth, _ := parse("auth.json", p.Login.File); auth.table("tokens") != nil {
+		p.env.unset("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
+		p.env.add(p.Profile.Env...)
+	}
+	if p.Conversation != "" && !p.ACP {
+		p.args = append(p.args, "resume", p.Conversation)
+	}
+	p.args = append(p.args, "-C", p.Dir)
+	return p.Settings.edit("config.toml", func(config document) {
+		config["check_for_update_on_startup"] = false
+		config["cli_auth_credentials_store"] = "file"
+		config.ensure("features")["daemon_auto_start"] = false // it would copy 400 MB and outlive the session
+		for _, dir := range p.trustedDirs() {
+			config.ensure("projects", dir)["trust_level"] = "trusted"
+		}
+		p.addMCP(config, "mcp_servers", document{"tool_timeout_sec": mcpPatience.Seconds()})
+
+		// Trust in a hook is filed under the path of the file that declares it.
+		trust := config.ensure("hooks", "state")
+		for key, state := range maps.Clone(trust) {
+			if rest, ok := strings.CutPrefix(key, physical(p.Profile.Home)+"/"); ok {
+				trust[p.home+"/"+rest] = state
+			}
+		}
+		// By flag, so that a codex which the agent itself runs doesn't have ours.
+		command, _ := json.Marshal(p.hookCommand())
+		for _, event := range codexEvents {
+			p.args = append(p.args, "-c", fmt.Sprintf(`hooks.%s=[{hooks=[{type="command",command=%s}]}]`, event.name, command))
+			trust.ensure("/<session-flags>/config.toml:" + event.key + ":0:0")["trusted_hash"] = codexHookHash(event.key, p.hookCommand())
+		}
+	})
+}
+
+func codexHookHash(event, command string) string {
+	hook := document{"async": false, "command": command, "timeout": 600, "type": "command"}
+	data, _ := document{"event_name": event, "hooks": []document{hook}}.encode("hook.json")
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(bytes.TrimSpace(data)))
+}
+
+func codexHook(_ context.Context, a *Agent, e hookEvent) []byte {
+	switch {
+	case e.Name == "SessionStart":
+		a.Announce(e.Session)
+	// It shows no dialog until the hook returns, so the answer has to be typed.
+	case e.Name == "PermissionRequest" && (e.Tool == "Bash" || e.Tool == "apply_patch"):
+		a.ask(e.toolCall, &answerKeys{allow: "y", deny: "n"})
+	case e.Name == "PermissionRequest":
+		a.ask(e.toolCall, nil)
+	}
+	return nil
+}
+
+func codexTranscript(dir, id string) ([]message, error) {
+	type line struct {
+		Type    string
+		Payload struct {
+			Role    string
+			Content prose
+		}
+	}
+	return readLines(find(dir, "sessions/*/*/*/rollout-*-"+id+".jsonl"), func(l line) message {
+		text, user := string(l.Payload.Content), l.Payload.Role == "user"
+		// Codex gives the model its context as messages from the user.
+		context := user && (strings.HasPrefix(text, "<") || strings.HasPrefix(text, "# AGENTS.md"))
+		if l.Type != "response_item" || context || !user && l.Payload.Role != "assistant" {
+			return message{}
+		}
+		return message{user, text}
+	})
+}

@@ -1,0 +1,19 @@
+package harness
+
+var (
+	shell   = definition{Facts: Facts{Kind: Shell, Title: "Shell"}}
+	command = definition{Facts: Facts{Kind: Command, Title: "Command"}}
+)
+
+// ownProgram returns the profile's command, or else the user's shell.
+func (p *plan) ownProgram() []string {
+	if len(p.Profile.Command) > 0 {
+		return p.Profile.Command
+	}
+	for _, name := range []string{p.env.get("SHELL"), "bash"} {
+		if path, err := p.env.lookPath(name, p.Dir); err == nil {
+			return []string{path}
+		}
+	}
+	return []string{"/bin/sh"}
+}

@@ -1,0 +1,97 @@
+package harness
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"path"
+
+	"github.com/BurntSushi/toml"
+)
+
+// A document is a JSON object or a TOML table that belongs to a harness, so that
+// most of its keys are unknown to us and must be kept.
+type document map[string]any
+
+// parse reads the file of that name, which may be empty.
+func parse(name string, data []byte) (doc document, err error) {
+	switch {
+	case len(bytes.TrimSpace(data)) == 0:
+	case path.Ext(name) == ".toml":
+		err = toml.Unmarshal(data, &doc)
+	default:
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		err = decoder.Decode(&doc)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the profile's %s is malformed: %w", name, err)
+	}
+	if doc == nil {
+		doc = document{}
+	}
+	return doc, nil
+}
+
+func (d document) encode(name string) ([]byte, error) {
+	if path.Ext(name) == ".toml" {
+		return toml.Marshal(d)
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(d)
+	return out.Bytes(), err
+}
+
+// table returns the table at keys, or nil.
+func (d document) table(keys ...string) document {
+	for _, key := range keys {
+		d, _ = d[key].(map[string]any)
+	}
+	return d
+}
+
+// ensure returns the table at keys, making what is missing.
+func (d document) ensure(keys ...string) document {
+	for _, key := range keys {
+		if d.table(key) == nil {
+			d[key] = map[string]any{}
+		}
+		d = d.table(key)
+	}
+	return d
+}
+
+func (d document) text(key string) string {
+	s, _ := d[key].(string)
+	return s
+}
+
+// push appends to the list at key.
+func (d document) push(key string, item any) {
+	var list []any
+	switch old := d[key].(type) {
+	case []any:
+		list = old
+	case []map[string]any: // TOML's array of tables
+		for _, table := range old {
+			list = append(list, table)
+		}
+	}
+	d[key] = append(list, item)
+}
+
+// settings holds files by their path in a harness's home.
+type settings map[string][]byte
+
+// edit changes one file, or makes it.
+func (s settings) edit(name string, change func(document)) error {
+	doc, err := parse(name, s[name])
+	if err != nil {
+		return err
+	}
+	change(doc)
+	s[name], err = doc.encode(name)
+	return err
+}

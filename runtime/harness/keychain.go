@@ -1,0 +1,56 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+var hasKeychain = runtime.GOOS == "darwin"
+
+// A keychainItem is the service name of a password in the macOS login keychain.
+type keychainItem string
+
+// itemNotFound is the exit code of security(1) for errSecItemNotFound.
+const itemNotFound = 44
+
+// keychainFile changes whenever an item does.
+func keychainFile() string {
+	return physical(filepath.Join(os.Getenv("HOME"), "Library/Keychains/login.keychain-db"))
+}
+
+func (k keychainItem) read(ctx context.Context) ([]byte, error) {
+	out, err := exec.CommandContext(ctx, "security", "find-generic-password", "-a", os.Getenv("USER"), "-s", string(k), "-w").Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == itemNotFound {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("the Keychain won't give up %q (%w): run `security unlock-keychain`, or `mj login --long-lived` for a token that needs no Keychain", k, err)
+	}
+	out = bytes.TrimSpace(out)
+	// A password that isn't plain ASCII is printed in hex.
+	if decoded, err := hex.DecodeString(string(out)); err == nil {
+		return decoded, nil
+	}
+	return out, nil
+}
+
+// write gives its command on standard input, which keeps the secret out of argv.
+func (k keychainItem) write(ctx context.Context, secret []byte) error {
+	line := fmt.Sprintf("add-generic-password -U -a %q -s %q -X %x\n", os.Getenv("USER"), k, bytes.TrimSpace(secret))
+	if len(line) >= 4096 {
+		return fmt.Errorf("%q is too long for security(1) to update safely: run `mj login --long-lived`", k)
+	}
+	cmd := exec.CommandContext(ctx, "security", "-i")
+	cmd.Stdin = strings.NewReader(line)
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("update %q in the Keychain: %w", k, err)
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package harness
+
+import (
+	"bytes"
+	"encoding/base64"
+	"maps"
+	"strings"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+const (
+	esc = 0x1b
+	bel = 0x07
+
+	pasteOn = "\x1b[?2004h"
+
+	// statusReply tells a program that its terminal takes OSC 7501, the program
+	// status protocol. Claude Code reports only if this precedes the answer to DA1.
+	statusReply = "\x1b]7501;?\x1b\\"
+
+	maxSequence = 4096 // that protocol's limit
+	maxReports  = 64
+)
+
+// An outputScanner finds the few sequences that matter, however they are split.
+type outputScanner struct {
+	partial []byte // an unfinished one, from its ESC
+	drawing bool   // bracketed paste has been turned on
+}
+
+// Output takes what the agent writes to its terminal. Call it before passing
+// the bytes on.
+func (a *Agent) Output(chunk []byte) {
+	s := &a.output
+	if len(s.partial) > 0 {
+		chunk, s.partial = append(s.partial, chunk...), nil
+	}
+	if !s.drawing && bytes.Contains(chunk, []byte(pasteOn)) {
+		s.drawing = true
+		a.began()
+	}
+	for {
+		_, rest, found := bytes.Cut(chunk, []byte{esc, ']'})
+		if !found {
+			break
+		}
+		end := bytes.IndexAny(rest, string([]byte{esc, bel}))
+		if end < 0 {
+			if len(rest) < maxSequence {
+				s.partial = append([]byte{esc, ']'}, rest...)
+			}
+			return
+		}
+		if end < maxSequence {
+			a.osc(string(rest[:end]))
+		}
+		chunk = rest[end:]
+	}
+	tail := chunk[max(0, len(chunk)-len(pasteOn)):]
+	if i := bytes.LastIndexByte(tail, esc); i >= 0 && strings.HasPrefix(pasteOn, string(tail[i:])) {
+		s.partial = bytes.Clone(tail[i:])
+	}
+}
+
+// began is called when the agent takes over its terminal.
+func (a *Agent) began() {
+	if a.def.staged() {
+		a.after(startPatience, func() {
+			if len(a.reports) == 0 && a.status.Turns == 0 {
+				a.reports[""] = report{activity: api.Waiting, detail: "a login or start-up dialog"}
+			}
+		})
+	}
+}
+
+func (a *Agent) osc(payload string) {
+	switch code, body, _ := strings.Cut(payload, ";"); {
+	case code == "7501" && strings.HasPrefix(body, "?"):
+		// A program that isn't told stays silent, and its status unknown.
+		_ = a.site.Type([]byte(statusReply))
+	case code == "7501":
+		a.programStatus(body)
+	}
+}
+
+var programStates = map[string]api.Activity{
+	"idle": api.Idle, "done": api.Idle, "error": api.Idle, "working": api.Working, "blocked": api.Waiting,
+}
+
+// programStatus takes a report of OSC 7501: key=value pairs joined by colons.
+func (a *Agent) programStatus(body string) {
+	fields := map[string]string{}
+	for pair := range strings.SplitSeq(body, ":") {
+		key, value, _ := strings.Cut(pair, "=")
+		fields[key] = value
+	}
+	id, state := fields["id"], fields["state"]
+	text, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(fields["msg"], "="))
+	r := report{activity: programStates[state], detail: string(text), permission: state == "blocked" && fields["kind"] == "permission"}
+	switch {
+	case r.detail != "":
+	case state == "error":
+		r.detail = "the turn failed"
+	case state == "blocked":
+		r.detail = strings.ReplaceAll(id, "/", ": ")
+	}
+	a.update(func() {
+		_, known := a.reports[id]
+		if state == "clear" {
+			maps.DeleteFunc(a.reports, func(other string, _ report) bool { return id == "" || strings.HasPrefix(other+"/", id+"/") })
+		} else if r.activity != "" && (known || id == "" || len(a.reports) < maxReports) {
+			a.reports[id] = r
+		}
+	})
+}

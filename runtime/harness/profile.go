@@ -1,0 +1,120 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/state/config"
+)
+
+// A Profile is a configured one with its home found and its secrets resolved.
+type Profile struct {
+	ID      string   `json:"id"`
+	Kind    Kind     `json:"kind"`
+	Home    string   `json:"home,omitempty"` // on the controller
+	Env     []string `json:"env,omitempty"`  // NAME=value
+	Args    []string `json:"args,omitempty"`
+	Command []string `json:"command,omitempty"` // replaces the pinned program
+	ACP     []string `json:"acp,omitempty"`     // replaces its ACP server
+
+	MuseAutoReview bool `json:"muse_auto_review,omitempty"`
+	HandOverBytes  int  `json:"hand_over_bytes,omitempty"`
+}
+
+// Profiles returns the configured profiles, disabled ones too, and one for each
+// further kind whose home exists. The built-in shell comes last.
+func Profiles(cfg *config.Config) (all []config.Profile) {
+	for _, d := range definitions {
+		var mine []config.Profile
+		for _, p := range cfg.Profiles {
+			if Kind(p.Kind) == d.Kind {
+				p.Home = cmp.Or(p.Home, d.userHome())
+				mine = append(mine, p)
+			}
+		}
+		if _, taken := cfg.Profiles[string(d.Kind)]; !taken && (d.Kind == Shell || len(mine) == 0 && exists(d.userHome())) {
+			mine = append(mine, config.Profile{ID: string(d.Kind), Kind: string(d.Kind), Home: d.userHome()})
+		}
+		slices.SortFunc(mine, func(a, b config.Profile) int { return cmp.Compare(a.ID, b.ID) })
+		all = append(all, mine...)
+	}
+	return all
+}
+
+// Find returns the profile with that id, disabled or not. The name of a harness
+// is a profile even before its home exists.
+func Find(cfg *config.Config, id string) (Profile, error) {
+	c, ok := cfg.Profiles[id]
+	if !ok {
+		c = config.Profile{ID: id, Kind: id}
+	}
+	d, err := define(Kind(c.Kind))
+	if err != nil || !ok && d.Kind == Command {
+		var ids []string
+		for _, p := range Profiles(cfg) {
+			ids = append(ids, p.ID)
+		}
+		return Profile{}, fmt.Errorf("there is no profile %q: choose one of %q, or add it in Settings", id, ids)
+	}
+	env, err := cfg.Resolve(c.Environment)
+	return Profile{
+		ID: id, Kind: d.Kind, Home: cmp.Or(c.Home, d.userHome()), Env: env,
+		Args: c.Args, Command: c.Command, ACP: c.ACP,
+		MuseAutoReview: c.MuseAutoReview, HandOverBytes: c.ContextWindowBytes,
+	}, err
+}
+
+// OnlyACP reports whether p has no terminal UI of its own.
+func (p Profile) OnlyACP() bool {
+	return len(p.Command) == 0 && (p.Kind == Command || p.Kind.Facts().OnlyACP)
+}
+
+// userHome returns where this user keeps the harness's files.
+func (d *definition) userHome() string {
+	if !d.staged() {
+		return ""
+	}
+	if dir := os.Getenv(d.homeVariable); filepath.IsAbs(dir) && os.Getenv(stagedVariable) != dir {
+		return dir
+	}
+	return d.usual()
+}
+
+func (d *definition) usual() string { return filepath.Join(os.Getenv("HOME"), d.usualHome) }
+
+// CheckLogin is the line of `mj doctor` about p's login.
+func (p Profile) CheckLogin(ctx context.Context) api.Check {
+	check := api.Check{ID: "profile " + p.ID, Status: api.Ready}
+	d, err := define(p.Kind)
+	var held login
+	if err == nil {
+		held, err = d.source(p).read(ctx)
+	}
+	if err != nil {
+		check.Status, check.Detail = api.Broken, err.Error()
+		return check
+	}
+	env := append(environ(os.Environ()), p.Env...)
+	switch key := slices.IndexFunc(d.keys, func(name string) bool { return env.get(name) != "" }); {
+	case !d.staged():
+		check.Detail = "needs no login"
+	case len(held.File) > 0:
+		check.Detail = d.Title + " is logged in"
+	case key >= 0:
+		check.Detail = d.Title + " uses " + d.keys[key]
+	default:
+		check.Status, check.Detail = api.Warning, d.Title+" has no login in "+p.Home
+		check.Fix = "unless its settings hold a key, run: mj login " + p.ID
+	}
+	return check
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

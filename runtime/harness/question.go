@@ -1,0 +1,136 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+// hookLag bounds the time between a permission dialog and the hook that
+// describes it, which come in either order.
+const hookLag = 500 * time.Millisecond
+
+// A question is a permission request that a hook has described. It is shown only
+// while the harness reports a dialog, since many are settled without one.
+type question struct {
+	api.Approval
+
+	// Either a hook waits on answer, which is closed when the question is
+	// withdrawn, or keys answer whichever dialog is open, or only a person can.
+	answer chan bool
+	keys   *answerKeys
+}
+
+type answerKeys struct{ allow, deny string }
+
+func (a *Agent) newApproval(summary string) api.Approval {
+	return api.Approval{ID: strings.ToLower(rand.Text()[:8]), Who: string(a.def.Kind), Summary: oneLine(summary), Since: time.Now()}
+}
+
+// ask records a request that keys, if any, can answer.
+func (a *Agent) ask(t toolCall, keys *answerKeys) {
+	q := &question{Approval: a.describe(t), keys: keys}
+	a.update(func() { a.questions = append(a.questions, q) })
+}
+
+// await records a request and returns the hook output that answers it, or nil
+// once the harness's own dialog has been answered.
+func (a *Agent) await(ctx context.Context, t toolCall) []byte {
+	q := &question{Approval: a.describe(t), answer: make(chan bool, 1)}
+	a.update(func() { a.questions = append(a.questions, q) })
+	defer a.update(func() { a.withdraw(func(other *question) bool { return other == q }) })
+	select {
+	case allow, answered := <-q.answer:
+		if !answered {
+			return nil
+		}
+		decision := document{"behavior": "allow"}
+		if !allow {
+			decision = document{"behavior": "deny", "message": "The user denied this."}
+		}
+		out, _ := json.Marshal(document{"hookSpecificOutput": document{"hookEventName": "PermissionRequest", "decision": decision}})
+		return out
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// Answer settles one of Status.Approvals.
+func (a *Agent) Answer(id string, allow bool) error {
+	err := api.ErrStale.Errorf("request %s has been answered or withdrawn", id)
+	a.update(func() {
+		shown := slices.IndexFunc(a.status.Approvals, func(p api.Approval) bool { return p.ID == id })
+		if shown < 0 {
+			return
+		}
+		if !a.status.Approvals[shown].Answerable {
+			err = errors.New("that dialog can only be answered in the session's window")
+			return
+		}
+		switch q := a.questions[shown]; {
+		case q.answer != nil:
+			q.answer <- allow
+			err = nil
+		case allow:
+			err = a.site.Type([]byte(q.keys.allow))
+		default:
+			err = a.site.Type([]byte(q.keys.deny))
+		}
+		a.withdraw(func(q *question) bool { return q.ID == id })
+	})
+	return err
+}
+
+func (a *Agent) withdraw(which func(*question) bool) {
+	a.questions = slices.DeleteFunc(a.questions, func(q *question) bool {
+		gone := which(q)
+		if gone && q.answer != nil {
+			close(q.answer)
+		}
+		return gone
+	})
+}
+
+// trackDialog keeps the questions in step with the harness's dialog. It returns
+// false while a new dialog's hook is still due, so that whoever sees Waiting
+// also sees what is asked.
+func (a *Agent) trackDialog(now report) (settled bool) {
+	switch waiting := now.activity == api.Waiting; {
+	case waiting && a.blocked.IsZero():
+		a.blocked = time.Now()
+		a.withdraw(func(q *question) bool { return q.answer == nil && time.Since(q.Since) > hookLag })
+		a.after(hookLag, func() {})
+	case !waiting && !a.blocked.IsZero():
+		a.blocked = time.Time{}
+		a.withdraw(func(*question) bool { return true })
+	}
+	due := now.permission && a.def.hook != nil && a.status.Activity == api.Working && len(a.questions) == 0
+	return !due || time.Since(a.blocked) >= hookLag
+}
+
+// approvals lists the questions in their order, or else the dialog itself.
+func (a *Agent) approvals() (list []api.Approval) {
+	if a.status.Activity != api.Waiting {
+		a.dialog = api.Approval{}
+		return nil
+	}
+	for _, q := range a.questions {
+		// Of several questions, keys might answer the wrong one.
+		q.Answerable = q.Text != "" && (q.answer != nil || q.keys != nil && len(a.questions) == 1)
+		list = append(list, q.Approval)
+	}
+	if summary := cmp.Or(a.status.Detail, "a dialog is open"); list == nil {
+		if a.dialog.Summary != summary {
+			a.dialog = a.newApproval(summary)
+		}
+		list = append(list, a.dialog)
+	}
+	return list
+}

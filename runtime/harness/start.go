@@ -1,0 +1,193 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Site is what a worker lends an agent. Neither function may block or call
+// the Agent, and either may be nil for an ACP server.
+type Site struct {
+	Worker string   // the path of mj-worker
+	Env    []string // to inherit
+
+	Type    func(keys []byte) error // into the agent's terminal, in order with other input
+	Changed func(Status)
+}
+
+// stagedVariable repeats the home variable's value in an agent, so that a daemon
+// started from there doesn't take the copy for the user's own.
+const stagedVariable = "MJ_STAGED_HOME"
+
+// outerVariables describe an agent inside which the user happened to call us.
+var outerVariables = []string{
+	"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SSE_PORT",
+	"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "GEMINI_CLI", "OPENCODE",
+}
+
+const disposableNote = "You are working in a disposable container. The workspace is kept when the session stops; anything installed or written elsewhere is not.\n\n"
+
+// A plan is a Launch on its way to becoming a command.
+type plan struct {
+	Launch
+	home   string // the staged one
+	worker string
+	env    environ
+	args   []string
+}
+
+// hookCommand is the line of shell that relays a hook to [Agent.Hook].
+func (p *plan) hookCommand() string { return quote(p.worker) + " hook" }
+
+// trustedDirs returns the directories to mark as trusted.
+func (p *plan) trustedDirs() []string {
+	switch {
+	case p.Target.Container():
+		return append([]string{p.Dir}, p.Roots...)
+	case p.Trusted:
+		return []string{physical(p.Dir)}
+	}
+	return nil
+}
+
+// Start readies the home for a launch and returns the agent, whose process the
+// caller then starts.
+func (h *Home) Start(ctx context.Context, l Launch, site Site) (*Agent, error) {
+	d, dir, err := h.open(l.place())
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{Launch: l, home: dir, worker: site.Worker, env: slices.Clone(site.Env)}
+	p.env.unset(outerVariables...)
+	p.env.add(l.Profile.Env...)
+	if err := errors.Join(l.Check(), h.adopt()); err != nil {
+		return nil, err
+	}
+	if l.Previous != "" && l.Previous != d.Kind {
+		if err := h.handOver(p); err != nil {
+			return nil, err
+		}
+	}
+	if d.staged() {
+		if err := h.furnish(ctx, d, p); err != nil {
+			return nil, fmt.Errorf("prepare %s: %w", d.Title, err)
+		}
+	}
+	argv := d.command(p)
+	if argv[0], err = p.env.lookPath(argv[0], l.Dir); err != nil {
+		return nil, err
+	}
+	return newAgent(d, p, argv, site)
+}
+
+// furnish writes the settings and the login.
+func (h *Home) furnish(ctx context.Context, d *definition, p *plan) error {
+	p.Settings = maps.Collect(maps.All(p.Settings))
+	if !p.local() {
+		d.repoint(p)
+	}
+	if p.Target.Container() {
+		p.Instructions = disposableNote + p.Instructions
+	}
+	if p.Instructions != "" {
+		p.Settings[d.instructions] = slices.Concat(p.Settings[d.instructions], []byte("\n\n"+p.Instructions))
+	}
+	p.env.set(d.homeVariable, p.home)
+	p.env.set(stagedVariable, p.home)
+	p.env.add(d.controls(p.Request).env...)
+	if err := d.prepare(ctx, p); err != nil {
+		return err
+	}
+	h.loginMu.Lock()
+	defer h.loginMu.Unlock()
+	v := vault{loginFile: d.login, home: p.home}
+	left, err := v.read(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range d.settings {
+		if err := os.Remove(filepath.Join(p.home, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	for name, data := range p.Settings {
+		if err := writeFile(filepath.Join(p.home, name), data); err != nil {
+			return err
+		}
+	}
+	if len(p.Login.File) == 0 {
+		return nil
+	}
+	// The last agent may have refreshed while no daemon was there to see.
+	newest, _ := v.merge(p.Login, left, false)
+	return v.write(ctx, newest)
+}
+
+// repoint makes the settings' mentions of the profile's home, such as a hook's
+// script, mean the copy.
+func (d *definition) repoint(p *plan) {
+	spellings := []string{p.Profile.Home}
+	if strings.HasSuffix(p.Profile.Home, "/"+d.usualHome) {
+		spellings = append(spellings, "~/"+d.usualHome, "$HOME/"+d.usualHome)
+	}
+	for name, data := range p.Settings {
+		for _, old := range spellings {
+			data = bytes.ReplaceAll(data, []byte(old+"/"), []byte(p.home+"/"))
+		}
+		p.Settings[name] = data
+	}
+}
+
+func (d *definition) command(p *plan) []string {
+	switch {
+	case p.ACP && len(p.Profile.ACP) > 0:
+		return slices.Clone(p.Profile.ACP)
+	case p.ACP && d.bridge != "":
+		p.env.set(d.bridgeVariable, p.Programs.Harness[0])
+		return slices.Clone(p.Programs.Bridge)
+	case p.ACP:
+		return slices.Concat(p.Programs.Harness, p.args, d.acpArgs)
+	case !d.staged():
+		return slices.Concat(p.ownProgram(), p.Profile.Args)
+	}
+	argv := slices.Concat(p.Programs.Harness, p.args, p.Profile.Args, d.controls(p.Request).args)
+	for _, root := range p.Roots {
+		if d.rootFlag != "" {
+			argv = append(argv, d.rootFlag, root)
+		}
+	}
+	return argv
+}
+
+func writeFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}
+
+// mcpPatience is how long a further MCP server's tool may run, since it may be
+// another agent.
+const mcpPatience = time.Hour
+
+// addMCP lists the further MCP servers under key, in the form that most
+// harnesses share.
+func (p *plan) addMCP(doc document, key string, extra document) {
+	for _, server := range p.MCP {
+		entry := document{"command": server.Command[0], "args": server.Command[1:]}
+		if len(server.Env) > 0 {
+			entry["env"] = server.Env
+		}
+		maps.Copy(entry, extra)
+		doc.ensure(key)[server.Name] = entry
+	}
+}

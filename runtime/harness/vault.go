@@ -1,0 +1,114 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/fsnotify/fsnotify"
+	"github.com/google/renameio/v2"
+)
+
+// A vault is where one home keeps its login.
+type vault struct {
+	loginFile
+	home string
+	item keychainItem // comes before the file; empty where there is no Keychain
+}
+
+// source returns the vault of the user's own home.
+func (d *definition) source(p Profile) vault {
+	v := vault{loginFile: d.login, home: p.Home}
+	if hasKeychain && d.login.keychain != nil {
+		v.item = keychainItem(d.login.keychain(p.Home))
+	}
+	return v
+}
+
+// copiesLogin reports whether a seat gets a login of its own. A harness on the
+// controller shares the Keychain's instead.
+func (d *definition) copiesLogin(s Seat) bool {
+	replaced := d.login.replacedBy != "" && environ(s.Profile.Env).get(d.login.replacedBy) != ""
+	return d.login.path != "" && !replaced && (!s.local() || d.source(s.Profile).item == "")
+}
+
+func (v vault) file() string { return physical(filepath.Join(v.home, v.path)) }
+
+// read returns an empty login if there is none.
+func (v vault) read(ctx context.Context) (l login, err error) {
+	if v.path == "" {
+		return l, nil
+	}
+	var locked error
+	if v.item != "" {
+		l.File, locked = v.item.read(ctx)
+	}
+	if len(l.File) == 0 {
+		if l.File, err = os.ReadFile(v.file()); errors.Is(err, fs.ErrNotExist) {
+			return login{}, locked
+		}
+	}
+	if v.account != nil {
+		l.Account = v.account(v.home)
+	}
+	return l, err
+}
+
+func (v vault) write(ctx context.Context, l login) error {
+	if v.item != "" {
+		if held, _ := v.item.read(ctx); len(held) > 0 {
+			return v.item.write(ctx, l.File)
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(v.file()), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(v.file(), l.File, 0o600, renameio.WithTempDir(filepath.Dir(v.file())))
+}
+
+// accept takes what is newer from an offer. The caller excludes our other writers.
+func (v vault) accept(ctx context.Context, offered login, trusted bool) error {
+	held, err := v.read(ctx)
+	if err != nil {
+		return err
+	}
+	if merged, changed := v.merge(held, offered, trusted); changed {
+		return v.write(ctx, merged)
+	}
+	return nil
+}
+
+// watch calls changed now and whenever the login may have changed, until ctx
+// ends or changed fails.
+func (v vault) watch(ctx context.Context, changed func() error) error {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	defer watcher.Close()
+	files := []string{v.file()}
+	if v.item != "" {
+		files = append(files, keychainFile())
+	}
+	for _, name := range files {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), watcher.Add(filepath.Dir(name))); err != nil {
+			return err
+		}
+	}
+	for err = changed(); err == nil; {
+		select {
+		case event := <-watcher.Events:
+			if slices.Contains(files, event.Name) && event.Op != fsnotify.Chmod {
+				err = changed()
+			}
+		case <-watcher.Errors: // events were dropped
+			err = changed()
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return err
+}
