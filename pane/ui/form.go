@@ -57,10 +57,11 @@ func (f *Form) Handle(event Event) bool {
 	case "up", "shift+tab", "ctrl+p":
 		f.move(-1)
 	default:
-		if !field.Control.Handle(event) {
+		was := field.Error
+		if field.Error = ""; !field.Control.Handle(event) {
+			field.Error = was
 			return false
 		}
-		field.Error = ""
 	}
 	return true
 }
@@ -91,6 +92,9 @@ func (f *Form) rows(width int) (rows []formRow) {
 			continue
 		}
 		lines := field.Value.Wrap(width)
+		if in, ok := field.Control.(*Input); ok {
+			lines = make([]Line, in.height(width))
+		}
 		if field.Error != "" {
 			lines = append(lines, Styled(Bad, "× "+field.Error).Wrap(width)...)
 		}
@@ -133,6 +137,9 @@ func (f *Form) Draw(c Canvas) {
 				field.Control.Handle(Event{Name: "space"})
 			}
 		})
+		if in, ok := field.Control.(*Input); ok {
+			value.H = min(in.height(value.W), c.H-y)
+		}
 		field.Control.Draw(value)
 		if hint := Styled(Dim, field.Hint); value.Focused && value.Sub(value.W-hint.Width()-2, 0, c.W, 1).blank() {
 			value.PrintRight(0, hint)

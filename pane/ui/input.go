@@ -14,6 +14,7 @@ type Input struct {
 	Changed     func(text string)
 
 	area *tview.TextArea
+	rows int // when last drawn
 }
 
 // NewInput returns a field that holds text.
@@ -38,6 +39,18 @@ func (in *Input) Text() string { return in.editor().GetText() }
 // SetText replaces the text and puts the cursor after it. It doesn't call Changed.
 func (in *Input) SetText(text string) { in.editor().SetText(text, true) }
 
+// height returns the rows that a form gives the field.
+func (in *Input) height(width int) int {
+	if !in.Multiline {
+		return 1
+	}
+	text := in.Text()
+	text = text[:min(len(text), 4*mostRows*max(width, 0))]
+	return min(len(Styled(Plain, text+"_").Wrap(width)), mostRows)
+}
+
+const mostRows = 4
+
 // Draw implements Widget.
 func (in *Input) Draw(c Canvas) {
 	if !in.Multiline {
@@ -47,7 +60,15 @@ func (in *Input) Draw(c Canvas) {
 	if c.Focused && c.W > 1 && c.H > 0 {
 		area := in.editor().SetWrap(in.Multiline)
 		area.SetRect(c.x, c.y, c.W, c.H)
+		if in.Multiline && c.H != in.rows {
+			in.rows = c.H
+			area.SetOffset(0, 0) // it scrolled while it had less room
+		}
 		area.Draw(c.term)
+	} else if in.Multiline {
+		for y, line := range Styled(Plain, text[:min(len(text), 4*c.W*c.H)]).Wrap(c.W) {
+			c.Print(0, y, line)
+		}
 	} else {
 		c.Print(0, 0, Styled(Plain, text))
 	}

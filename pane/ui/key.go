@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/gdamore/tcell/v2"
@@ -46,7 +47,7 @@ type Key struct {
 func Spelling(name string) string { return strings.Replace(name, "ctrl+", "^", 1) }
 
 // footer draws the labelled keys on c's first row, each of them clickable. If
-// they don't fit it leaves out those before the last, which is the way out.
+// they don't fit it leaves out the later ones, but never Esc or "?".
 func footer(c Canvas, keys []Key) {
 	var shown []Key
 	var hints []Line
@@ -57,9 +58,11 @@ func footer(c Canvas, keys []Key) {
 			shown, hints, width = append(shown, key), append(hints, hint), width+hint.Width()
 		}
 	}
-	for n := len(hints); width > c.W && n > 1; n-- {
-		width -= hints[n-2].Width()
-		shown, hints = append(shown[:n-2], shown[n-1]), append(hints[:n-2], hints[n-1])
+	for i := len(hints) - 1; width > c.W && i > 0; i-- {
+		if name := shown[i].Name; name != "esc" && name != "?" {
+			width -= hints[i].Width()
+			shown, hints = slices.Delete(shown, i, i+1), slices.Delete(hints, i, i+1)
+		}
 	}
 	x := 0
 	for i, key := range shown {

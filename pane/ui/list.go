@@ -18,6 +18,7 @@ type List[T any] struct {
 	// it j, k, g and G move too.
 	Filter bool
 	Query  Input
+	Tier   func(T) int // optional: lower tiers come first, however well they match
 
 	Selected func(T) // optional: the user has moved to an item
 	Chosen   func(T) // optional: Enter, or a click on the selected row
@@ -37,7 +38,7 @@ func (l *List[T]) Set(items []T) {
 		rows[i] = l.Row(item)
 	}
 	l.items, l.table = slices.Clone(items), newTable(l.Columns, rows)
-	l.matches = l.table.search(l.Query.Text())
+	l.filter()
 	l.at = max(min(l.at, len(l.matches)-1), 0)
 	if had && l.ID != nil {
 		id := l.ID(was)
@@ -97,11 +98,27 @@ func (l *List[T]) Handle(event Event) bool {
 	if !l.Filter || !l.Query.Handle(event) {
 		return false
 	}
-	if query := l.Query.Text(); query != before {
-		l.matches, l.at = l.table.search(query), 0
-		l.Move(0)
+	if l.Query.Text() != before {
+		l.filter()
+		l.Move(-l.at)
 	}
 	return true
+}
+
+// Search replaces the filter's text as if it had been typed.
+func (l *List[T]) Search(query string) {
+	if l.Query.SetText(query); l.Query.Changed != nil {
+		l.Query.Changed(query)
+	}
+	l.filter()
+	l.Move(-l.at)
+}
+
+func (l *List[T]) filter() {
+	l.matches = l.table.search(l.Query.Text())
+	if l.Tier != nil {
+		slices.SortStableFunc(l.matches, func(a, b match) int { return l.Tier(l.items[a.row]) - l.Tier(l.items[b.row]) })
+	}
 }
 
 // Motion returns by how many rows a key moves down a view of the given height
@@ -149,14 +166,14 @@ func (l *List[T]) Draw(c Canvas) {
 		c.Centre(Styled(Dim, "Nothing matches. ctrl+u clears the filter."))
 		return
 	}
-	widths := l.table.fit(c.W - 3)
+	widths, query := l.table.fit(c.W-3), l.Query.Text()
 	if heading := l.table.heading(); heading != nil {
 		l.table.draw(c.Sub(2, 0, c.W-3, 1), widths, heading)
 		_, c = c.CutTop(1)
 	}
 	l.height, l.first = c.H, inView(l.first, l.at, c.H, len(l.matches))
 	for y, m := range l.matches[l.first:min(l.first+c.H, len(l.matches))] {
-		cells := l.table.highlighted(m)
+		cells := l.table.highlighted(m.row, query)
 		if l.first+y == l.at && c.Focused {
 			c.Print(0, y, Styled(Accent, pointer))
 			for i, cell := range cells {

@@ -10,14 +10,7 @@ import (
 )
 
 // A match is a row that has every word of a query in one of its cells.
-type match struct {
-	row   int
-	score int
-	hits  []hit
-}
-
-// A hit is the bytes of a cell that a word matched.
-type hit struct{ column, from, to int }
+type match struct{ row, score int }
 
 // How well a word matches a cell.
 const (
@@ -27,13 +20,20 @@ const (
 	atStart
 )
 
+func queryWords(query string) []string { return strings.Fields(strings.ToLower(query)) }
+
 // search returns the rows that match, best first and otherwise in their order.
-func (t table) search(query string) []match {
-	words := strings.Fields(strings.ToLower(query))
+func (t *table) search(query string) []match {
+	words := queryWords(query)
 	matches := make([]match, 0, len(t.rows))
 	for row := range t.rows {
 		m := match{row: row}
-		if !slices.ContainsFunc(words, func(word string) bool { return !t.find(&m, word) }) {
+		missing := slices.ContainsFunc(words, func(word string) bool {
+			_, _, score := t.find(row, word)
+			m.score += score
+			return score == 0
+		})
+		if !missing {
 			matches = append(matches, m)
 		}
 	}
@@ -41,49 +41,64 @@ func (t table) search(query string) []match {
 	return matches
 }
 
-// find adds to m the best place of word in its row, if there is one.
-func (t table) find(m *match, word string) bool {
-	var best int
-	var hits []hit
-	for column, cell := range t.rows[m.row] {
-		if t.columns[column].Unsearched {
+// find returns the best place of word in a row. Its score is 0 if it has none.
+func (t *table) find(row int, word string) (column, at, score int) {
+	if t.lower[row] == nil {
+		t.lower[row] = make([]string, len(t.rows[row]))
+		for i, cell := range t.rows[row] {
+			if !t.columns[i].Unsearched {
+				t.lower[row][i] = strings.ToLower(cell.String())
+			}
+		}
+	}
+	for i, text := range t.lower[row] {
+		if where, how := locate(word, text); how > score {
+			column, at, score = i, where, how
+		}
+	}
+	return column, at, score
+}
+
+func locate(word, text string) (at, score int) {
+	switch at = strings.Index(text, word); {
+	case at == 0:
+		return at, atStart
+	case at > 0 && strings.IndexByte(" /-_.:", text[at-1]) >= 0:
+		return at, atWord
+	case at > 0:
+		return at, within
+	}
+	for _, r := range word {
+		var found bool
+		if _, text, found = strings.Cut(text, string(r)); !found {
+			return 0, 0
+		}
+	}
+	return 0, scattered
+}
+
+// highlighted returns a copy of a row in which what the query matched stands out.
+func (t *table) highlighted(row int, query string) []Line {
+	cells := slices.Clone(t.rows[row])
+	for _, word := range queryWords(query) {
+		column, at, score := t.find(row, word)
+		text := cells[column].String()
+		light := func(from, to int) {
+			cell := cells[column]
+			lit := cell.Slice(from, to).Map(func(Style) Style { return Accent.Underline(true) })
+			cells[column] = slices.Concat(cell.Slice(0, from), lit, cell.Slice(to, len(text)))
+		}
+		// Offsets in the lower-case text hold only if no letter changed its length.
+		if score > scattered && len(text) == len(t.lower[row][column]) {
+			light(at, at+len(word))
 			continue
 		}
-		if score, found := locate(word, cell.String(), column); score > best {
-			best, hits = score, found
+		for _, found := range fuzzy.FindNoSort(word, []string{text}) {
+			for _, at := range found.MatchedIndexes {
+				_, size := utf8.DecodeRuneInString(text[at:])
+				light(at, at+size)
+			}
 		}
-	}
-	m.score, m.hits = m.score+best, append(m.hits, hits...)
-	return best > 0
-}
-
-func locate(word, text string, column int) (score int, hits []hit) {
-	lower := strings.ToLower(text)
-	if at := strings.Index(lower, word); at >= 0 && len(lower) == len(text) {
-		switch score = within; {
-		case at == 0:
-			score = atStart
-		case strings.ContainsRune(" /-_.:", rune(lower[at-1])):
-			score = atWord
-		}
-		return score, []hit{{column, at, at + len(word)}}
-	}
-	for _, found := range fuzzy.FindNoSort(word, []string{text}) {
-		for _, at := range found.MatchedIndexes {
-			_, size := utf8.DecodeRuneInString(text[at:])
-			score, hits = scattered, append(hits, hit{column, at, at + size})
-		}
-	}
-	return score, hits
-}
-
-// highlighted returns a copy of m's row in which the hits stand out.
-func (t table) highlighted(m match) []Line {
-	cells := slices.Clone(t.rows[m.row])
-	for _, h := range m.hits {
-		cell := cells[h.column]
-		lit := cell.Slice(h.from, h.to).Map(func(Style) Style { return Accent.Underline(true) })
-		cells[h.column] = slices.Concat(cell.Slice(0, h.from), lit, cell.Slice(h.to, len(cell.String())))
 	}
 	return cells
 }

@@ -17,11 +17,12 @@ const gap = 2
 type table struct {
 	columns []Column
 	rows    [][]Line
-	widths  []int // 0 for a column that is empty in every row
+	lower   [][]string // the rows as they are searched, filled in on demand
+	widths  []int      // 0 for a column that is empty in every row
 }
 
 func newTable(columns []Column, rows [][]Line) table {
-	t := table{columns: slices.Clone(columns), rows: rows, widths: make([]int, len(columns))}
+	t := table{columns: slices.Clone(columns), rows: rows, lower: make([][]string, len(rows)), widths: make([]int, len(columns))}
 	for _, row := range rows {
 		for i, cell := range row {
 			if i == len(t.widths) {
@@ -35,7 +36,7 @@ func newTable(columns []Column, rows [][]Line) table {
 	return t
 }
 
-func (t table) heading() (cells []Line) {
+func (t *table) heading() (cells []Line) {
 	if slices.ContainsFunc(t.columns, func(c Column) bool { return c.Title != "" }) {
 		for _, column := range t.columns {
 			cells = append(cells, Styled(Dim, column.Title))
@@ -55,7 +56,7 @@ func span(widths []int) (total int) {
 }
 
 // fit returns the width of each column in a table of that width.
-func (t table) fit(width int) []int {
+func (t *table) fit(width int) []int {
 	widths := slices.Clone(t.widths)
 	for i, column := range t.columns {
 		if column.Min > 0 {
@@ -85,7 +86,7 @@ func (t table) fit(width int) []int {
 	return widths
 }
 
-func (t table) draw(c Canvas, widths []int, cells []Line) {
+func (t *table) draw(c Canvas, widths []int, cells []Line) {
 	x := 0
 	for i, cell := range cells {
 		if widths[i] == 0 {

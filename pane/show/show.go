@@ -1,0 +1,116 @@
+// Package show words and colours what the daemon reports, the same way on
+// every screen.
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+// Status returns a session's glyph and word.
+func Status(s api.Session) ui.Line {
+	style := ui.Plain
+	switch status := s.Status(); {
+	case status == string(api.Waiting):
+		style = ui.Warn.Bold(true)
+	case s.State == api.Failed, status == string(api.Unreachable), status == string(api.Exited):
+		style = ui.Bad
+	case s.NeedsYou():
+		style = ui.Good
+	case s.State == api.Stopped:
+		style = ui.Dim
+	case status == string(api.Working), s.State != api.Running:
+		style = ui.Accent
+	}
+	return ui.Styled(style, s.Glyph()+" "+s.Status())
+}
+
+// Lines returns counts of added and deleted lines, leaving out a zero.
+func Lines(added, deleted int) (line ui.Line) {
+	if added > 0 {
+		line = line.Add(ui.Good, "+"+strconv.Itoa(added))
+	}
+	if added > 0 && deleted > 0 {
+		line = line.Add(ui.Plain, " ")
+	}
+	if deleted > 0 {
+		line = line.Add(ui.Bad, "-"+strconv.Itoa(deleted))
+	}
+	return line
+}
+
+// Count returns n with a noun, which takes an s unless n is 1.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// Duration returns d in its largest unit.
+func Duration(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	}
+	return fmt.Sprintf("%dd", d/(24*time.Hour))
+}
+
+// Age returns how long ago t was, no finer than a list is redrawn.
+func Age(t time.Time) string {
+	if d := time.Since(t); d >= time.Minute {
+		return Duration(d)
+	}
+	return "now"
+}
+
+// Number returns x to one decimal place at most.
+func Number(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 'f', -1, 64) }
+
+// GiB returns an amount of memory in gibibytes.
+func GiB(bytes int64) float64 { return float64(bytes) / (1 << 30) }
+
+// Size returns an amount of CPU and memory.
+func Size(size api.Size) string {
+	return Number(size.CPUs) + " CPUs, " + Number(GiB(size.Memory)) + " GiB"
+}
+
+// Path returns a path with ~ for this computer's home directory.
+func Path(path string) string {
+	if home := os.Getenv("HOME"); len(home) > 1 && strings.HasPrefix(path+"/", home+"/") {
+		return "~" + path[len(home):]
+	}
+	return path
+}
+
+// Remarks returns warnings, which stand out, and then notices.
+func Remarks(warnings, notices []string) (lines []ui.Line) {
+	for _, warning := range warnings {
+		lines = append(lines, ui.Bullet(ui.Warn.Bold(true), "! Warning:", warning))
+	}
+	for _, notice := range notices {
+		lines = append(lines, ui.Bullet(ui.Dim, "•", notice))
+	}
+	return lines
+}
+
+// Trouble returns what is wrong with something, and under it the fix.
+func Trouble(name, reason, fix string) []ui.Line {
+	lines := []ui.Line{append(ui.Bullet(ui.Bad, "×", name), ui.Span{Text: ": " + cmp.Or(reason, "unavailable")})}
+	if fix != "" {
+		lines = append(lines, ui.Bullet(ui.Dim, "  fix:", fix))
+	}
+	return lines
+}

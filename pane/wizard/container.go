@@ -1,0 +1,131 @@
+package wizard
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tmux-mj/tmux-mj/pane/show"
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/state/config"
+)
+
+// container is the fields that only a container target has: size and attachments.
+type container struct {
+	w       *Wizard
+	changed func()
+	arrange func([]*ui.Field) // puts the fields into their form
+
+	cpus, memory           ui.Input
+	save                   ui.Checkbox
+	cpusField, memoryField ui.Field
+	saveField, attachField ui.Field
+	mounts                 []api.Mount
+	machine                string // whose directories the mounts are
+	seeded                 bool
+}
+
+func newContainer(w *Wizard, changed func()) *container {
+	b := &container{w: w, changed: changed}
+	b.cpus.Changed = func(string) { changed() }
+	b.memory.Changed = b.cpus.Changed
+	b.save.Text = "Save as default sizing"
+	b.cpusField = ui.Field{Label: "CPUs", Control: &b.cpus}
+	b.memoryField = ui.Field{Label: "Memory", Control: &b.memory}
+	b.saveField = ui.Field{Control: &b.save}
+	b.attachField = ui.Field{Control: &ui.Button{Text: ui.Styled(ui.Plain, "+ Attach a directory"), Press: func() { b.edit(len(b.mounts)) }}}
+	return b
+}
+
+// reset readies the fields for the chosen target. A change of machine drops
+// what was said about the last one.
+func (b *container) reset(canSave bool) {
+	if machine := b.w.target().Machine; machine != b.machine {
+		b.machine, b.mounts = machine, nil
+		b.setSize(api.Size{})
+	}
+	b.saveField.Hidden = !canSave
+	b.setMounts(b.mounts)
+}
+
+func (b *container) setSize(size api.Size) {
+	b.cpus.SetText("")
+	b.memory.SetText("")
+	if b.seeded = size != (api.Size{}); b.seeded {
+		b.cpus.SetText(strconv.FormatFloat(size.CPUs, 'f', -1, 64))
+		b.memory.SetText(exactly(size.Memory))
+	}
+}
+
+// exactly spells an amount of memory so that it parses to the same number.
+func exactly(bytes int64) string {
+	switch {
+	case bytes%(1<<28) == 0:
+		return strconv.FormatFloat(show.GiB(bytes), 'f', -1, 64) + " GiB"
+	case bytes%(1<<20) == 0:
+		return strconv.FormatInt(bytes>>20, 10) + " MiB"
+	}
+	return strconv.FormatInt(bytes, 10)
+}
+
+func (b *container) setMounts(mounts []api.Mount) {
+	if b.mounts = slices.Clone(mounts); !b.w.target().Container() {
+		b.arrange(nil)
+		return
+	}
+	fields := []*ui.Field{&b.cpusField, &b.memoryField, &b.saveField}
+	label := "Attached"
+	for i, m := range mounts {
+		mode := "  writes stay in the container"
+		if m.ReadOnly {
+			mode = "  read-only"
+		}
+		text := ui.Styled(ui.Plain, m.Source).Add(ui.Dim, " → ").Add(ui.Plain, destination(m)).Add(ui.Dim, mode)
+		fields = append(fields, &ui.Field{Label: label, Control: &ui.Button{Text: text, Press: func() { b.edit(i) }}})
+		label = ""
+	}
+	b.attachField.Label = label
+	b.arrange(append(fields, &b.attachField))
+}
+
+func destination(m api.Mount) string {
+	return cmp.Or(m.Destination, path.Join("/mnt", path.Base(m.Source)))
+}
+
+// apply shows the machine's budget, and reports whether it filled in a size.
+func (b *container) apply(plan api.Plan) bool {
+	if !b.w.target().Container() || plan.Size == (api.Size{}) {
+		return false
+	}
+	b.cpusField.Hint = show.Number(plan.Free.CPUs) + " not yet committed"
+	b.memoryField.Hint = show.Number(show.GiB(plan.Free.Memory)) + " GiB not yet committed"
+	if b.seeded || b.cpus.Text()+b.memory.Text() != "" {
+		return false
+	}
+	b.setSize(plan.Size)
+	return true
+}
+
+// read returns what the fields say, or marks those that make no sense.
+func (b *container) read() (size api.Size, mounts []api.Mount, ok bool) {
+	if !b.w.target().Container() {
+		return size, []api.Mount{}, true
+	}
+	size.CPUs = parse(&b.cpusField, b.cpus.Text(), config.ParseCPUs)
+	size.Memory = parse(&b.memoryField, b.memory.Text(), config.ParseMemory)
+	return size, append([]api.Mount{}, b.mounts...), b.cpusField.Error+b.memoryField.Error == ""
+}
+
+func parse[T any](field *ui.Field, text string, parser func(string) (T, error)) (value T) {
+	if field.Error = ""; strings.TrimSpace(text) == "" {
+		return value
+	}
+	value, err := parser(text)
+	if err != nil {
+		field.Error = err.Error()
+	}
+	return value
+}

@@ -1,0 +1,125 @@
+package wizard
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tmux-mj/tmux-mj/pane/show"
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+// A review is the last step: a form, and under it what the daemon says that the
+// request would do.
+type review struct {
+	w    *Wizard
+	verb string
+
+	// prepare reads the form, and returns the call that plans the request and
+	// what submits it. It returns nil after marking a field that is wrong.
+	prepare func() (plan planner, submit func(shown api.Plan))
+
+	// apply brings the form into line with a plan, and reports whether that
+	// changed the request.
+	apply func(api.Plan) bool
+
+	form     ui.Form
+	remarks  ui.Prose
+	plan     api.Plan
+	err      error
+	current  bool // the plan is of the form as it stands
+	pressed  bool // Enter came before the plan
+	stopLast context.CancelFunc
+}
+
+type planner func(context.Context) (api.Plan, error)
+
+func (r *review) step(reset func()) step {
+	r.stopLast = func() {}
+	keys := func() []ui.Key { return formKeys(&r.form, r.verb, r.press) }
+	return step{name: "Review", body: &r.form, layout: r.draw, keys: keys, enter: func() {
+		r.plan, r.remarks.Lines = api.Plan{}, nil
+		reset()
+		r.apply(r.plan)
+		r.replan()
+	}}
+}
+
+// formKeys has Enter submit a form, except on a button.
+func formKeys(form *ui.Form, verb string, submit func()) []ui.Key {
+	keys := []ui.Key{{Name: "enter", Label: verb, Do: submit}, {Name: "ctrl+s", Do: submit}}
+	field := form.Focused()
+	if field == nil {
+		return keys
+	}
+	switch control := field.Control.(type) {
+	case *ui.Button:
+		keys = []ui.Key{{Name: "enter", Label: "edit"}, {Name: "ctrl+s", Label: verb, Do: submit}}
+	case *ui.Checkbox:
+		keys = append(keys, ui.Key{Name: "space", Label: "toggle"})
+	case *ui.Input:
+		if control.Multiline {
+			keys = append(keys, ui.Key{Name: "alt+enter", Label: "new line"})
+		}
+	}
+	return append(keys, ui.Key{Name: "tab", Label: "next field"})
+}
+
+// press submits a request that has been planned. Otherwise that happens when
+// the plan comes, unless it has a warning that the user has yet to see.
+func (r *review) press() {
+	if r.err != nil {
+		r.replan()
+	}
+	if _, submit := r.prepare(); submit == nil {
+		if i := slices.IndexFunc(r.form.Fields, func(f *ui.Field) bool { return f.Error != "" && !f.Hidden }); i >= 0 {
+			r.form.Focus(r.form.Fields[i])
+		}
+	} else if r.pressed = !r.current; r.current {
+		submit(r.plan)
+	}
+}
+
+func (r *review) replan() {
+	r.stopLast()
+	r.current, r.err, r.pressed = false, nil, false
+	plan, _ := r.prepare()
+	if plan == nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(r.w.ctx)
+	r.stopLast = cancel
+	ui.Go(ctx, r.w.App, plan, func(plan api.Plan, err error) {
+		pressed := r.pressed && r.w.at == len(r.w.steps)-1
+		if r.err, r.pressed = err, false; err != nil {
+			r.remarks.Lines = []ui.Line{ui.Bullet(ui.Bad, "×", err.Error())}
+			return
+		}
+		pressed = pressed && len(Unseen(plan.Warnings, r.plan.Warnings)) == 0
+		r.plan, r.remarks.Lines, r.current = plan, show.Remarks(plan.Warnings, plan.Notices), true
+		if r.apply(plan) {
+			r.replan()
+		}
+		if pressed {
+			r.press()
+		}
+	})
+}
+
+func (r *review) draw(c ui.Canvas) {
+	if len(r.remarks.Lines) > 0 {
+		var below ui.Canvas
+		rows := min(r.remarks.Height(c.W)+1, max(c.H/2, c.H-r.form.Height(c.W)))
+		below, c = c.CutBottom(rows)
+		r.remarks.Draw(below.Rule(nil, nil))
+	}
+	r.form.Draw(c)
+}
+
+// planned returns a value of the plan, or a mark of waiting for it.
+func planned(value string) ui.Line {
+	if value == "" {
+		return ui.Styled(ui.Dim, "…")
+	}
+	return ui.Styled(ui.Plain, value)
+}
