@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -104,6 +105,11 @@ func Remarks(warnings, notices []string) (lines []ui.Line) {
 		lines = append(lines, ui.Bullet(ui.Dim, "•", notice))
 	}
 	return lines
+}
+
+// Unseen returns the remarks that are not among those already shown.
+func Unseen(remarks, shown []string) []string {
+	return slices.DeleteFunc(slices.Clone(remarks), func(remark string) bool { return slices.Contains(shown, remark) })
 }
 
 // Trouble returns what is wrong with something, and under it the fix.

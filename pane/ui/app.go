@@ -101,11 +101,12 @@ func (a *App) Post(f func()) {
 	})
 }
 
-// Every draws the screen at intervals until ctx ends, for clocks and spinners.
-func (a *App) Every(ctx context.Context, interval time.Duration) {
+// Every calls f and draws the screen at intervals, until ctx ends.
+func (a *App) Every(ctx context.Context, interval time.Duration, f func()) {
 	time.AfterFunc(interval, func() {
 		if ctx.Err() == nil {
-			a.Post(func() { a.Every(ctx, interval) })
+			a.Post(f)
+			a.Every(ctx, interval, f)
 		}
 	})
 }

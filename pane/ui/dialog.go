@@ -88,7 +88,7 @@ func (a *App) Menu(title string, items ...Key) {
 	})
 }
 
-// Spinner returns the present frame of a spinner. App.Every(ctx, Spin) turns it.
+// Spinner returns the present frame of a spinner. Drawing every Spin turns it.
 func Spinner() string {
 	frames := []rune("◐◓◑◒")
 	return string(frames[time.Now().UnixMilli()/Spin.Milliseconds()%int64(len(frames))])
@@ -96,6 +96,9 @@ func Spinner() string {
 
 // Spin is how long a Spinner's frame lasts.
 const Spin = 150 * time.Millisecond
+
+// blink is how long work may take before its dialog is worth showing.
+const blink = 80 * time.Millisecond
 
 // Await runs work behind a dialog that shows its rpc.Progress and lets Esc
 // cancel it. Unless cancelled, it closes the dialog and calls done.
@@ -110,8 +113,10 @@ func Await[T any](a *App, title string, work func(context.Context) (T, error), d
 		return nil
 	}
 	page.Note()
+	page.unseen = true
 	ctx := a.Push(page)
-	a.Every(ctx, Spin)
+	a.Every(ctx, Spin, func() {})
+	time.AfterFunc(blink, func() { a.Post(func() { page.unseen = false }) })
 	ctx = rpc.WithProgress(ctx, func(line string) { a.Post(func() { step = line }) })
 	Go(ctx, a, work, func(result T, err error) {
 		a.Close(page)

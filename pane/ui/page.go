@@ -34,6 +34,7 @@ type Page struct {
 	Unframed bool
 
 	cancel context.CancelFunc
+	unseen bool // it takes keys already, but the last frame stays up
 }
 
 // Push shows p. The context ends when p closes.
@@ -104,6 +105,10 @@ func (a *App) handle(event Event) {
 func (a *App) draw() {
 	screen := Canvas{W: a.term.width, H: a.term.height, Focused: true, term: a.term}
 	top := a.pages[len(a.pages)-1]
+	if top.unseen {
+		copy(a.term.cells, a.term.shown)
+		return
+	}
 	if top.Size == nil {
 		a.drawPage(screen, top)
 		return

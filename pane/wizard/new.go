@@ -126,13 +126,8 @@ func planEach(ctx context.Context, w *Wizard, req api.RaceRequest) (all api.Plan
 			if i+j == 0 {
 				all = plan
 			}
-			all.Warnings = append(all.Warnings, Unseen(plan.Warnings, all.Warnings)...)
+			all.Warnings = append(all.Warnings, show.Unseen(plan.Warnings, all.Warnings)...)
 		}
 	}
 	return all, nil
-}
-
-// Unseen returns the remarks that are not among those already shown.
-func Unseen(remarks, shown []string) []string {
-	return slices.DeleteFunc(slices.Clone(remarks), func(remark string) bool { return slices.Contains(shown, remark) })
 }

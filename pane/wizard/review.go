@@ -95,7 +95,7 @@ func (r *review) replan() {
 			r.remarks.Lines = []ui.Line{ui.Bullet(ui.Bad, "×", err.Error())}
 			return
 		}
-		pressed = pressed && len(Unseen(plan.Warnings, r.plan.Warnings)) == 0
+		pressed = pressed && len(show.Unseen(plan.Warnings, r.plan.Warnings)) == 0
 		r.plan, r.remarks.Lines, r.current = plan, show.Remarks(plan.Warnings, plan.Notices), true
 		if r.apply(plan) {
 			r.replan()

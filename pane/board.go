@@ -1,0 +1,142 @@
+package pane
+
+import (
+	"context"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+// A board is what the daemon has said so far of the sessions and the fleet.
+type board struct {
+	byID     map[string]api.Session
+	sessions []api.Session // those that need a person first
+	fleet    api.Fleet
+	trouble  string // with the config, or with the daemon
+	lost     bool   // so the next update holds everything again
+
+	watchers []watcher
+}
+
+type watcher struct {
+	ctx     context.Context
+	changed func()
+}
+
+// watch fills the board, and returns the updates that follow. These outlast the
+// daemon: they go on with the next one, but don't start it.
+func (b *board) watch(ctx context.Context, daemon rpc.Dialer) (iter.Seq2[api.Update, error], error) {
+	type event struct {
+		update api.Update
+		err    error
+	}
+	events := make(chan event)
+	go func() {
+		defer close(events)
+		send := func(e event) {
+			select {
+			case events <- e:
+			case <-ctx.Done():
+			}
+		}
+		for ctx.Err() == nil {
+			for update, err := range api.Watch.Events(ctx, daemon, api.WatchRequest{}) {
+				send(event{update, err})
+			}
+			send(event{err: rpc.ErrLost})
+			select {
+			case <-time.After(time.Second):
+			case <-ctx.Done():
+			}
+		}
+	}()
+	first := <-events
+	b.lost = true
+	b.apply(first.update, first.err)
+	return func(yield func(api.Update, error) bool) {
+		for e := range events {
+			if !yield(e.update, e.err) {
+				return
+			}
+		}
+	}, first.err
+}
+
+func (b *board) apply(update api.Update, err error) {
+	if err != nil {
+		b.lost, b.trouble = true, "The daemon has stopped, so this is out of date. Agents run on, and any action starts it again."
+		return
+	}
+	if b.lost {
+		b.lost, b.byID = false, make(map[string]api.Session, len(update.Sessions))
+	}
+	for _, s := range update.Sessions {
+		b.byID[s.ID] = s
+	}
+	for _, id := range update.Removed {
+		delete(b.byID, id)
+	}
+	if update.Fleet != nil {
+		b.fleet = *update.Fleet
+	}
+	b.sessions, b.trouble = slices.SortedFunc(maps.Values(b.byID), api.ByAttention), update.ConfigError
+	b.watchers = slices.DeleteFunc(b.watchers, func(w watcher) bool { return w.ctx.Err() != nil })
+	for _, w := range b.watchers {
+		w.changed()
+	}
+}
+
+// follow calls changed now, and after each update until ctx ends.
+func (b *board) follow(ctx context.Context, changed func()) {
+	b.watchers = append(b.watchers, watcher{ctx, changed})
+	changed()
+}
+
+// find returns the session with that id, or nil.
+func (b *board) find(id string) *api.Session {
+	if s, ok := b.byID[id]; ok {
+		return &s
+	}
+	return nil
+}
+
+// where returns the sessions that are wanted.
+func (b *board) where(wanted func(api.Session) bool) (found []api.Session) {
+	for _, s := range b.sessions {
+		if wanted(s) {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+// banner draws any trouble at the top of c, and returns the rest.
+func (b *board) banner(c ui.Canvas) ui.Canvas {
+	if b.trouble == "" {
+		return c
+	}
+	text := ui.Prose{Lines: []ui.Line{ui.Bullet(ui.Bad, "×", b.trouble)}}
+	top, rest := c.CutTop(min(text.Height(c.W), 3))
+	text.Draw(top)
+	return rest
+}
+
+// reviving returns a way to the daemon that starts one if it has gone.
+func reviving(daemon rpc.Dialer) rpc.Dialer {
+	return func(ctx context.Context) (io.ReadWriteCloser, error) {
+		conn, err := daemon(ctx)
+		if err == nil || ctx.Err() != nil {
+			return conn, err
+		}
+		if _, err := api.Connect(ctx); err != nil {
+			return nil, err
+		}
+		return daemon(ctx)
+	}
+}

@@ -1,0 +1,82 @@
+package pane
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tmux-mj/tmux-mj/keymap"
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+// A dashboard is three panes: Sessions, Targets, and a view of what is selected
+// in the one of them that has the focus.
+type dashboard struct {
+	d         *desk
+	sessions  *roster
+	targets   *targets
+	onTargets bool
+}
+
+func (d *desk) dashboard() {
+	b := &dashboard{d: d, sessions: d.newRoster(), targets: d.newTargets()}
+	ctx := d.Push(&ui.Page{Unframed: true, Body: b, Keys: b.keys})
+	b.sessions.start(ctx)
+	d.board.follow(ctx, b.targets.update)
+	d.Post(func() {
+		go api.Targets.Call(ctx, d.daemon, api.TargetsRequest{Refresh: true}) //nolint:errcheck // the answers come by the watch
+	})
+}
+
+func (b *dashboard) keys() []ui.Key {
+	d := b.d
+	other := ui.Key{Name: "tab", Label: "targets", Do: func() { b.onTargets = !b.onTargets }}
+	keys := b.sessions.keys()
+	if b.onTargets {
+		keys, other.Label = b.targets.keys(), "sessions"
+	} else if b.sessions.Query.Text() != "" {
+		keys = append(keys, ui.Key{Name: "esc", Label: "clear", Do: func() { b.sessions.Search("") }})
+	}
+	if b.onTargets || b.sessions.Query.Text() == "" {
+		keys = append(keys, ui.Key{Name: ":", Label: "palette", Do: func() {
+			s, _ := b.sessions.Current()
+			d.here = s.ID
+			d.do(keymap.Palette, "")
+		}})
+	}
+	return append(slices.Insert(keys, min(len(keys), 1), other), ui.Key{Name: "shift+tab", Do: other.Do})
+}
+
+// Handle implements ui.Widget.
+func (b *dashboard) Handle(event ui.Event) bool {
+	if b.onTargets {
+		return b.targets.Handle(event)
+	}
+	return b.sessions.Handle(event)
+}
+
+// Draw implements ui.Widget.
+func (b *dashboard) Draw(c ui.Canvas) {
+	c = b.d.board.banner(c)
+	var sessions, targets, view ui.Canvas
+	if rows := b.targets.Len() + 2; c.W >= 160 {
+		sessions, view = c.CutLeft(min(c.W/2, 100))
+		targets, sessions = sessions.CutBottom(min(rows, c.H/2))
+	} else {
+		targets, view = c.CutBottom(min(rows, c.H/3))
+		sessions, view = view.CutTop(min(max(len(b.d.board.sessions)+3, 6), view.H/2))
+	}
+
+	sessions.OnClick(func(int, int) { b.onTargets = false })
+	b.sessions.Draw(sessions.Focus(!b.onTargets).Frame("Sessions", b.d.board.tally()))
+
+	targets.OnClick(func(int, int) { b.onTargets = true })
+	b.targets.draw(targets.Focus(b.onTargets))
+
+	if view = view.Focus(false); b.onTargets {
+		b.targets.drawSelected(view)
+	} else {
+		preview := &b.sessions.preview
+		preview.draw(view.Frame(cmp.Or(preview.session.Title, "Preview"), preview.note()))
+	}
+}

@@ -1,0 +1,137 @@
+package pane
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/keymap"
+	"github.com/tmux-mj/tmux-mj/pane/show"
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+// A roster is the list of sessions, with a preview of the selected one.
+type roster struct {
+	ui.List[api.Session]
+	d       *desk
+	preview preview
+}
+
+func (d *desk) newRoster() *roster {
+	r := &roster{d: d, preview: preview{d: d}}
+	r.List = ui.List[api.Session]{
+		Filter: true,
+		Empty:  "No sessions yet. Press Enter to start one.",
+		ID:     func(s api.Session) string { return s.ID },
+		Row:    sessionRow,
+		Columns: []ui.Column{
+			{}, {Min: 20}, {Min: 8, Drop: 1}, {Min: 9, Drop: 3}, {Min: 10, Drop: 5}, {Min: 10, Drop: 2},
+			{Drop: 6, Unsearched: true}, {Unsearched: true}, {Drop: 4, Right: true, Unsearched: true},
+		},
+		Selected: func(api.Session) { r.showSelected() },
+		Chosen: func(s api.Session) {
+			id, _ := primary(s)
+			d.do(id, s.ID)
+		},
+	}
+	return r
+}
+
+func sessionRow(s api.Session) []ui.Line {
+	title, git := ui.Plain, api.Git{}
+	if s.State == api.Stopped {
+		title = ui.Dim
+	}
+	if s.Git != nil {
+		git = *s.Git
+	}
+	var counts ui.Line
+	if git.Commits > 0 {
+		counts = counts.Add(ui.Dim, "↑"+strconv.Itoa(git.Commits))
+	}
+	if git.Commits > 0 && git.Dirty > 0 {
+		counts = counts.Add(ui.Plain, " ")
+	}
+	if git.Dirty > 0 {
+		counts = counts.Add(ui.Dim, "±"+strconv.Itoa(git.Dirty))
+	}
+	return []ui.Line{
+		show.Status(s), ui.Styled(title, s.Title), ui.Styled(ui.Dim, s.Profile), ui.Styled(ui.Dim, s.Target),
+		ui.Styled(ui.Dim, path.Base(s.Project)), ui.Styled(ui.Dim, git.Branch), counts, show.Lines(git.Added, git.Deleted),
+		ui.Styled(ui.Dim, show.Age(s.Since)),
+	}
+}
+
+// start keeps the roster up to date until ctx ends.
+func (r *roster) start(ctx context.Context) {
+	r.preview.ctx = ctx
+	update := func() {
+		r.Set(r.d.board.sessions)
+		r.showSelected()
+	}
+	r.d.board.follow(ctx, update)
+	r.d.Every(ctx, 30*time.Second, update) // for the ages
+}
+
+func (r *roster) showSelected() {
+	s, _ := r.Current()
+	r.preview.show(s)
+}
+
+func (r *roster) keys() []ui.Key {
+	d := r.d
+	create := ui.Key{Name: "ctrl+t", Label: "new", Do: func() { d.do(keymap.New, "") }}
+	s, ok := r.Current()
+	if len(d.board.sessions) == 0 {
+		return []ui.Key{{Name: "enter", Label: "new session", Do: create.Do}, {Name: create.Name, Do: create.Do}}
+	} else if !ok {
+		return []ui.Key{create}
+	}
+	keys := d.sessionKeys(s)
+	if s.Interrupted {
+		keys = slices.Insert(keys, 1, ui.Key{Name: "ctrl+a", Label: "restart all", Do: d.restoreAll})
+	}
+	if s.Race != "" {
+		keys = slices.Insert(keys, 1, ui.Key{Name: "ctrl+v", Label: "compare", Do: func() { d.do(keymap.Compare, s.ID) }})
+	}
+	return append(keys, create, ui.Key{Name: "?", Label: "more", Do: func() { d.sessionMenu(s) }})
+}
+
+// tally counts the sessions that are worth a glance.
+func (b *board) tally() (line ui.Line) {
+	add := func(style ui.Style, words string, wanted func(api.Session) bool) {
+		if n := len(b.where(wanted)); n > 0 {
+			if line != nil {
+				line = line.Add(ui.Dim, " · ")
+			}
+			line = line.Add(style, strconv.Itoa(n)+" "+words)
+		}
+	}
+	add(ui.Warn.Bold(true), "waiting", func(s api.Session) bool { return s.Status() == string(api.Waiting) })
+	add(ui.Good, "unread", func(s api.Session) bool { return s.NeedsYou() && s.Activity != api.Waiting })
+	add(ui.Accent, "working", func(s api.Session) bool { return s.Status() == string(api.Working) })
+	add(ui.Bad, "interrupted", interrupted)
+	return line
+}
+
+func (d *desk) picker() {
+	r := d.newRoster()
+	r.start(d.Push(&ui.Page{
+		Title: "Sessions",
+		Note:  d.board.tally,
+		Body:  r,
+		Keys:  r.keys,
+		Layout: func(c ui.Canvas) {
+			if c = d.board.banner(c); len(d.board.sessions) == 0 || c.H < 10 {
+				r.Draw(c)
+				return
+			}
+			top, below := c.CutTop(min(max(len(d.board.sessions)+1, 4), c.H/2))
+			r.Draw(top)
+			r.preview.draw(below.Rule(ui.Styled(ui.Bold, r.preview.session.Title), r.preview.note()))
+		},
+	}))
+}

@@ -1,0 +1,95 @@
+package pane
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tmux-mj/tmux-mj/pane/show"
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+// A preview is a session's live screen or, when it has none, the facts about it.
+type preview struct {
+	d   *desk
+	ctx context.Context
+
+	session api.Session
+	screen  ui.Screen
+	err     error
+	stop    context.CancelFunc // nil while no screen is followed
+}
+
+func hasScreen(s api.Session) bool {
+	return s.State == api.Running && s.Activity != api.Unreachable && !s.Interrupted
+}
+
+// show follows s, which is the zero session for none.
+func (p *preview) show(s api.Session) {
+	was := p.session
+	if p.session = s; p.stop != nil {
+		if s.ID == was.ID && s.PID == was.PID && hasScreen(s) && p.err == nil {
+			return
+		}
+		p.stop()
+	}
+	if p.screen, p.err, p.stop = nil, nil, nil; !hasScreen(s) {
+		return
+	}
+	ctx, stop := context.WithCancel(p.ctx)
+	p.stop = stop
+	p.d.Post(func() { // after the frame, and not at all for a row that was only passed
+		if ctx.Err() == nil {
+			ui.Follow(ctx, p.d.App, api.Preview.Events(ctx, p.d.daemon, api.Ref{Session: s.ID}), func(screen string, err error) {
+				p.screen, p.err = ui.ParseScreen(screen), err
+			})
+		}
+	})
+}
+
+func (p *preview) note() ui.Line {
+	if p.session.ID == "" {
+		return nil
+	}
+	return ui.Styled(ui.Dim, fmt.Sprintf("%s on %s · %s", p.session.Profile, p.session.Target, show.Path(p.session.Project)))
+}
+
+func (p *preview) draw(c ui.Canvas) {
+	switch s := p.session; {
+	case s.ID == "":
+	case !hasScreen(s) || p.err != nil:
+		p.facts().Draw(c.Focus(false))
+	default:
+		if s.Activity == api.Waiting && s.Detail != "" {
+			var top ui.Canvas
+			top, c = c.CutTop(1)
+			top.Pad(1).Print(0, 0, ui.Styled(ui.Warn.Bold(true), s.Glyph()+" "+s.Detail))
+		}
+		p.screen.Draw(c.Pad(1))
+	}
+}
+
+func (p *preview) facts() *ui.Form {
+	s, form := p.session, new(ui.Form)
+	add := func(label string, value ui.Line) {
+		form.Fields = append(form.Fields, &ui.Field{Label: label, Value: value, Hidden: value.Width() == 0})
+	}
+	add("Status", show.Status(s).Add(ui.Dim, " since "+s.Since.Local().Format("Mon 2 Jan 15:04")))
+	add("", ui.Styled(ui.Plain, s.Detail))
+	if p.err != nil {
+		add("Screen", ui.Styled(ui.Bad, p.err.Error()))
+	}
+	add("Project", ui.Styled(ui.Plain, show.Path(s.Project)))
+	if git := s.Git; git != nil {
+		add("Branch", ui.Styled(ui.Plain, git.Branch))
+		add("Changes", append(ui.Styled(ui.Plain, show.Count(git.Commits, "commit")+", "+show.Count(git.Files, "file")+" "), show.Lines(git.Added, git.Deleted)...))
+	}
+	if s.Size != (api.Size{}) {
+		add("Size", ui.Styled(ui.Plain, show.Size(s.Size)))
+	}
+	if s.Archive != nil {
+		add("Archive", ui.Styled(ui.Plain, "verified "+s.Archive.Created.Local().Format("Mon 2 Jan 15:04")))
+	}
+	add("Id", ui.Styled(ui.Plain, s.ID))
+	return form
+}
