@@ -1,11 +1,14 @@
 package pane
 
 import (
+	"context"
 	"errors"
 
 	"github.com/tmux-mj/tmux-mj/keymap"
+	"github.com/tmux-mj/tmux-mj/pane/settings"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/windows"
 )
 
 // screens has what each action does that is about no one session.
@@ -16,6 +19,9 @@ func (d *desk) screens() map[keymap.ID]func() {
 		keymap.Next:       d.next,
 		keymap.Dashboard:  d.goToDashboard,
 		keymap.Palette:    d.palette,
+		keymap.Settings:   func() { d.settings(keymap.Settings) },
+		keymap.Machines:   func() { d.settings(keymap.Machines) },
+		keymap.Runtimes:   func() { d.settings(keymap.Runtimes) },
 		keymap.Refresh:    d.refresh,
 		keymap.Doctor:     d.doctor,
 		keymap.RestoreAll: d.restoreAll,
@@ -39,6 +45,12 @@ func (d *desk) operations() map[keymap.ID]func(api.Session) {
 		keymap.ContainerSettings: d.containerSettings,
 		keymap.Destroy:           d.destroy,
 	}
+}
+
+func (d *desk) settings(section keymap.ID) { settings.Open(d.App, d.daemon, d.bindings, section) }
+
+func (d *desk) bindings(ctx context.Context) ([]keymap.Binding, error) {
+	return windows.Bindings(ctx, d.caller.Socket)
 }
 
 // do performs an action, on the session with that id if it needs one.

@@ -10,7 +10,6 @@ import (
 	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
-	"github.com/tmux-mj/tmux-mj/runtime/windows"
 	"github.com/tmux-mj/tmux-mj/tmux"
 )
 
@@ -76,13 +75,12 @@ func (p *palette) askTmux(ctx context.Context) {
 		p.windows = windows
 		answered(err)
 	})
-	ui.Go(ctx, d.App, func(ctx context.Context) ([]keymap.Binding, error) { return windows.Bindings(ctx, d.caller.Socket) },
-		func(bindings []keymap.Binding, err error) {
-			if err == nil {
-				p.bindings = bindings
-			}
-			answered(err)
-		})
+	ui.Go(ctx, d.App, d.bindings, func(bindings []keymap.Binding, err error) {
+		if err == nil {
+			p.bindings = bindings
+		}
+		answered(err)
+	})
 }
 
 func (p *palette) note() ui.Line {
