@@ -71,7 +71,7 @@ func refused(b keymap.Binding, why string) keymap.Binding {
 
 // ours recognises a binding that Init made, from whichever copy of mj.
 func ours(b tmux.Binding) bool {
-	return strings.Contains(b.Command, "action") && strings.Contains(b.Command, " --tmux-session ")
+	return strings.Contains(b.Command, "action") && strings.Contains(b.Command, "--tmux-session")
 }
 
 const taken = "is already bound"

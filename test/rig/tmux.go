@@ -175,3 +175,15 @@ func (tm *Tmux) Panes() []string {
 	tm.t.Helper()
 	return strings.Fields(tm.Run("list-panes", "-a", "-F", "#{pane_id}"))
 }
+
+// Settings returns the server's keys, global options, hooks and environment, a
+// line each, to compare before and after.
+func (tm *Tmux) Settings() (lines []string) {
+	tm.t.Helper()
+	const all = "list-keys ; list-keys -N ; show-options -g ; show-options -gw ; show-options -s ; " +
+		"show-hooks -g ; show-hooks -gw ; show-environment -g ; show-environment -gh"
+	for line := range strings.Lines(tm.Run(strings.Fields(all)...)) {
+		lines = append(lines, strings.Join(strings.Fields(line), " ")) // list-keys pads its columns
+	}
+	return lines
+}
