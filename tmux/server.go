@@ -137,3 +137,8 @@ func (s Server) Expand(ctx context.Context, formats ...string) ([]string, error)
 	copy(values, strings.Split(out, separator))
 	return values, err
 }
+
+// Path returns the socket of s as the server itself spells it.
+func (s Server) Path(ctx context.Context) (string, error) {
+	return s.Run(ctx, Print("#{socket_path}"))
+}

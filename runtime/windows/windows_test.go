@@ -112,3 +112,20 @@ func TestThereIsOneDashboardWindow(t *testing.T) {
 		t.Errorf("panes: %v", panes)
 	}
 }
+
+func TestTmuxResurrectSavesOnlyWindowsThatTheUserHasAPaneIn(t *testing.T) {
+	tm, mj := start(t)
+	caller := api.Caller{Socket: tm.Socket, Session: "$0"}
+	open(t, mj, caller, session("alone", api.Idle))
+	tm.Run("split-window", "-t", open(t, mj, caller, session("split", api.Idle)).Pane)
+	const (
+		ours   = "pane\tmain\t1\t0\t:\t0\nwindow\tmain\t1\t:name\t0\n"
+		theirs = "pane\tmain\t0\t1\t:*\t0\npane\tmain\t2\t0\t:\t0\npane\tother\t1\t0\t:\t0\nstate\tmain\t1\n"
+	)
+	layout := filepath.Join(t.TempDir(), "layout.txt")
+	must(t, os.WriteFile(layout, []byte(ours+theirs), 0o600))
+	must(t, windows.Unsave(t.Context(), tm.Socket, layout))
+	if got, _ := os.ReadFile(layout); string(got) != theirs {
+		t.Errorf("left:\n%s", got)
+	}
+}
