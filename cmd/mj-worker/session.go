@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/engine/bare"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/worker"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+)
+
+func init() {
+	commands["session"] = session
+	commands["bridge"] = bridge
+	commands["hook"] = hook
+	commands["status"] = status
+}
+
+// session takes engine.SessionArgs, and from the bare engine also --inherit.
+func session(ctx context.Context, args []string) error {
+	if len(args) < 3 {
+		return errors.New("usage: mj-worker session ID STATE-DIRECTORY SOCKET [--inherit]")
+	}
+	id, stateDir, socket := args[0], args[1], args[2]
+	debug.SetGCPercent(25) // there is one of these for every session
+
+	if args[len(args)-1] == "--inherit" {
+		l, lock, err := bare.Inherit()
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		return worker.Serve(ctx, l, id, stateDir, socket)
+	}
+	if err := errors.Join(os.MkdirAll(stateDir, 0o700), os.MkdirAll(filepath.Dir(socket), 0o700), os.RemoveAll(socket)); err != nil {
+		return err
+	}
+	l, err := net.Listen("unix", socket)
+	if err != nil {
+		return err
+	}
+	if err := os.Chmod(socket, 0o600); err != nil {
+		return err
+	}
+	return worker.Serve(ctx, l, id, stateDir, socket)
+}
+
+// bridge takes engine.BridgeArgs. The worker may have only just been started.
+func bridge(ctx context.Context, args []string) error {
+	if len(args) != 1 {
+		return errors.New("usage: mj-worker bridge SOCKET")
+	}
+	dial := rpc.Unix(args[0])
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(2 * time.Millisecond) {
+		conn, err := dial(ctx)
+		if err == nil {
+			conn.Close()
+			return rpc.Bridge(ctx, rpc.Join(os.Stdin, os.Stdout), dial)
+		}
+		if ctx.Err() != nil || time.Now().After(deadline) {
+			return fmt.Errorf("reach the session's worker: %w", err)
+		}
+	}
+}
+
+// hook passes a harness's event to the worker. It never fails: a harness would
+// show that to the user, or take it for a refusal.
+func hook(ctx context.Context, _ []string) error {
+	event, _ := io.ReadAll(io.LimitReader(os.Stdin, rpc.MaxBody))
+	answer, _ := protocol.Hook.Call(ctx, rpc.Unix(os.Getenv(protocol.SocketVariable)), event)
+	_, _ = os.Stdout.Write(answer)
+	return nil
+}
+
+func status(ctx context.Context, args []string) error {
+	if len(args) == 0 {
+		return errors.New("usage: mj-worker status working|waiting|idle [DETAIL]")
+	}
+	socket := os.Getenv(protocol.SocketVariable)
+	if socket == "" {
+		return errors.New("this is not inside an mj session: " + protocol.SocketVariable + " is not set")
+	}
+	_, err := protocol.Report.Call(ctx, rpc.Unix(socket), protocol.ReportRequest{Activity: api.Activity(args[0]), Detail: strings.Join(args[1:], " ")})
+	return err
+}

@@ -1,0 +1,61 @@
+package window
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+)
+
+// Listen takes a loopback port for Forward. It refuses one that is the session's
+// port itself, as on a bare target here, where each connection would loop.
+func Listen(ctx context.Context, worker rpc.Dialer, local, port uint16) (net.Listener, error) {
+	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(local)})
+	if err != nil {
+		return nil, err
+	}
+	if local != port {
+		return l, nil
+	}
+	probe, connected := context.WithCancel(ctx)
+	defer connected()
+	// It may well fail: the server need not be up yet.
+	_, _ = protocol.DialPort.Call(rpc.WithProgress(probe, func(string) { connected() }), worker, port, func(*rpc.Stream) error { return nil })
+	if err := l.SetDeadline(time.Now().Add(10 * time.Millisecond)); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	if conn, err := l.Accept(); err == nil {
+		return nil, errors.Join(fmt.Errorf("the session shares this machine's ports, so its port %d is here already", port), conn.Close(), l.Close())
+	}
+	return l, l.SetDeadline(time.Time{})
+}
+
+// Forward joins each connection that l accepts to a port beside a session's
+// agent, until ctx ends. Each dials anew, so it outlasts a dropped link; failed
+// hears of those that don't get through.
+func Forward(ctx context.Context, l net.Listener, worker rpc.Dialer, port uint16, failed func(error)) error {
+	defer context.AfterFunc(ctx, func() { l.Close() })()
+	for {
+		near, err := l.Accept()
+		if ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		go func() {
+			defer near.Close()
+			far, err := protocol.DialPort.Open(ctx, worker, port)
+			if err == nil {
+				err = rpc.Splice(near, far)
+			}
+			// A browser that hangs up in mid-answer is no news.
+			if _, hangup := errors.AsType[*net.OpError](err); err != nil && ctx.Err() == nil && (!hangup || far == nil) {
+				failed(err)
+			}
+		}()
+	}
+}

@@ -1,0 +1,149 @@
+package worker
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+)
+
+// An environment is NAME=value pairs. The last for a name counts.
+type environment []string
+
+func (e environment) get(name string) string {
+	for _, pair := range slices.Backward(e) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (e *environment) unset(names ...string) {
+	*e = slices.DeleteFunc(*e, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(names, name)
+	})
+}
+
+func (e *environment) set(name, value string) {
+	e.unset(name)
+	*e = append(*e, name+"="+value)
+}
+
+// lookPath finds a program as a shell in dir would.
+func (e environment) lookPath(program, dir string) (string, error) {
+	places := filepath.SplitList(e.get("PATH"))
+	if strings.Contains(program, "/") {
+		places = []string{""}
+	}
+	for _, place := range places {
+		path := filepath.Join(place, program)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if _, err := exec.LookPath(path); err == nil {
+			return path, nil
+		}
+	}
+	return "", exec.ErrNotFound
+}
+
+// leaked are the variables that describe the caller's pane and shell. Package
+// harness drops those of an agent that the caller ran in.
+var leaked = strings.Fields("TMUX_PANE COLUMNS LINES OLDPWD SHLVL _")
+
+// environment returns what the harness starts from.
+func (w *worker) environment(req protocol.LaunchRequest, loginPath bool) environment {
+	env := environment(slices.Clone(req.CallerEnv))
+	if req.CallerEnv == nil {
+		env = os.Environ()
+		env.unset("TMUX", "TERM")
+		env.set("COLORTERM", "truecolor") // tmux converts for a terminal that has fewer
+	}
+	env.unset(leaked...)
+	env.set("PWD", req.Harness.Dir)
+	if loginPath {
+		env.set("PATH", mergePaths(w.loginPath(), env.get("PATH")))
+	}
+	env.set("TERM", env.terminal())
+	env.speakUTF8()
+	for _, pair := range req.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		env.set(name, value)
+	}
+	env.set("PATH", mergePaths(env.get("PATH"), "")+string(filepath.ListSeparator)+filepath.Dir(w.program))
+	env.set(api.SessionVariable, w.session)
+	env.set(protocol.SocketVariable, w.socket)
+	return env
+}
+
+// terminal picks a name for tmux that this machine knows.
+func (e environment) terminal() string {
+	names := []string{"tmux-256color", "screen-256color"}
+	if own := e.get("TERM"); e.get("TMUX") != "" && own != "" && own != "dumb" {
+		names = slices.Insert(names, 0, own) // the user's default-terminal
+	}
+	dirs := append(filepath.SplitList(e.get("TERMINFO_DIRS")), e.get("TERMINFO"),
+		filepath.Join(e.get("HOME"), ".terminfo"), "/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")
+	for _, name := range names {
+		for _, dir := range dirs {
+			for _, initial := range []string{name[:1], fmt.Sprintf("%x", name[0])} { // macOS files them by code
+				if _, err := os.Stat(filepath.Join(dir, initial, name)); err == nil && dir != "" {
+					return name
+				}
+			}
+		}
+	}
+	return "xterm-256color" // which programs know even without a database
+}
+
+func (e *environment) speakUTF8() {
+	for _, name := range []string{"LC_ALL", "LC_CTYPE", "LANG"} {
+		value := strings.ToLower(e.get(name))
+		if strings.Contains(value, "utf-8") || strings.Contains(value, "utf8") {
+			return
+		} else if value != "" || name == "LANG" {
+			e.set(name, utf8Locale)
+			return
+		}
+	}
+}
+
+// mergePaths puts what only the login shell has in front, and otherwise keeps
+// own's order: /etc/profile would drop an image's own directories.
+func mergePaths(login, own string) string {
+	kept := filepath.SplitList(own)
+	added := slices.DeleteFunc(filepath.SplitList(login), func(dir string) bool { return slices.Contains(kept, dir) })
+	return cmp.Or(strings.Join(append(added, kept...), string(filepath.ListSeparator)), "/usr/local/bin:/usr/bin:/bin")
+}
+
+// loginPatience bounds the user's shell start-up files.
+const loginPatience = 3 * time.Second
+
+// askLoginShell returns the PATH of an interactive login, or nothing.
+func (w *worker) askLoginShell() string {
+	ctx, cancel := context.WithTimeout(context.Background(), loginPatience)
+	defer cancel()
+	var out bytes.Buffer
+	cmd := exec.CommandContext(ctx, cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-l", "-i", "-c", "echo; /usr/bin/env")
+	// What start-up files leave running, such as ssh-agent, is not the agent's.
+	cmd.Env = append(os.Environ(), api.SessionVariable+"=login")
+	cmd.Stdout, cmd.WaitDelay = &out, afterword
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if w.tree.start(cmd) != nil || w.tree.wait(cmd) != 0 {
+		return ""
+	}
+	return environment(strings.Split(out.String(), "\n")).get("PATH")
+}

@@ -1,0 +1,112 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"strconv"
+	"syscall"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+)
+
+// notFound is a shell's exit code for a command that isn't there.
+const notFound = 127
+
+func (w *worker) exec(ctx context.Context, req protocol.ExecRequest, pipe rpc.Pipe) (int, error) {
+	cmd, wait, err := w.startExec(req, pipe)
+	if errors.Is(err, exec.ErrNotFound) {
+		_, err = fmt.Fprintf(protocol.Stderr.Writer(pipe), "mj: %s: command not found in the session\n", req.Argv[0])
+		return notFound, err
+	} else if err != nil {
+		return 0, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })()
+	return wait(), nil
+}
+
+// startExec refuses after End, when the workspace must hold still.
+func (w *worker) startExec(req protocol.ExecRequest, pipe rpc.Pipe) (cmd *exec.Cmd, wait func() int, err error) {
+	w.life.Lock()
+	defer w.life.Unlock()
+	status, r, _ := w.observe()
+	if !status.Launched {
+		return nil, nil, protocol.ErrNoAgent.Errorf("the session's agent has been ended: `mj restart` starts it again")
+	}
+	if len(req.Argv) == 0 {
+		return nil, nil, errors.New("no command was given")
+	}
+	w.mu.Lock()
+	cmd = &exec.Cmd{Args: req.Argv, Dir: r.process.cmd.Dir, Env: r.process.cmd.Env}
+	w.mu.Unlock()
+	if cmd.Path, err = environment(cmd.Env).lookPath(req.Argv[0], cmd.Dir); err != nil {
+		return nil, nil, err
+	}
+	if req.Terminal != nil {
+		wait, err = w.onTerminal(cmd, *req.Terminal, pipe)
+	} else {
+		wait, err = w.onPipes(cmd, pipe)
+	}
+	return cmd, wait, err
+}
+
+func (w *worker) onTerminal(cmd *exec.Cmd, size protocol.Size, pipe rpc.Pipe) (wait func() int, err error) {
+	p, err := startProcess(w.tree, cmd, size)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		for frame := range protocol.Frames(pipe) {
+			switch frame.Channel {
+			case protocol.Stdin:
+				p.press(keys{data: bytes.Clone(frame.Data)})
+			case protocol.Resize:
+				_ = setSize(p.master, frame.Size()) // fails once the process is gone
+			}
+		}
+	}()
+	stdout := protocol.Stdout.Writer(pipe)
+	return func() int {
+		return p.follow(func(output []byte) { _, _ = stdout.Write(output) }) // a caller that has gone cancels
+	}, nil
+}
+
+func (w *worker) onPipes(cmd *exec.Cmd, pipe rpc.Pipe) (wait func() int, err error) {
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Stdout, cmd.Stderr = protocol.Stdout.Writer(pipe), protocol.Stderr.Writer(pipe)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := w.tree.start(cmd); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer stdin.Close()
+		for frame := range protocol.Frames(pipe) {
+			if frame.Channel == protocol.Stdin {
+				_, _ = stdin.Write(frame.Data) // the command need not read it all
+			}
+		}
+	}()
+	return func() int { return w.tree.wait(cmd) }, nil
+}
+
+// dialPort tries both loopbacks by number: an image may have no /etc/hosts.
+func dialPort(ctx context.Context, port uint16, pipe rpc.Pipe) (rpc.None, error) {
+	var dialer net.Dialer
+	for _, host := range []string{"127.0.0.1", "::1"} {
+		conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(int(port))))
+		if err != nil {
+			continue
+		}
+		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		rpc.Progress(ctx, "connected")
+		return rpc.None{}, rpc.Splice(pipe, conn)
+	}
+	return rpc.None{}, fmt.Errorf("nothing in the session listens on port %d", port)
+}

@@ -1,0 +1,121 @@
+// Package protocol declares the calls that a session's worker answers. A
+// running worker keeps its build through an update, so calls and fields are
+// added but never changed.
+package protocol
+
+import (
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+// The life of the agent. To restart it, call End and then Launch.
+const (
+	// Launch returns once the process runs. It does nothing while
+	// Status.Launched is set, even if that agent has exited.
+	Launch rpc.Method[LaunchRequest, Status] = "launch"
+	// End returns once the agent's whole process tree is gone.
+	End rpc.Method[EndRequest, Status] = "end"
+	// Watch gives the status now and after each change.
+	Watch rpc.Feed[rpc.None, Status] = "watch"
+)
+
+// The agent's terminal.
+const (
+	// Attach reads [Frame]s of keys and sizes. It writes a repaint and then the
+	// agent's own bytes, and returns when the agent has exited, with the cursor
+	// under its last output. Before the first launch it waits.
+	Attach  rpc.Duplex[Size, Status]           = "attach"
+	Capture rpc.Method[CaptureRequest, string] = "capture"
+	Preview rpc.Feed[rpc.None, string]         = "preview" // the screen with SGR colours, now and as it changes
+	// Send waits until the agent is ready, then types a prompt and Enter. It
+	// gives ErrDialog while a dialog is open.
+	Send   rpc.Method[string, rpc.None]       = "send"
+	Answer rpc.Method[api.Decision, rpc.None] = "answer" // api.ErrStale if that is no longer asked
+)
+
+// The agent's surroundings.
+const (
+	// Exec exchanges [Frame]s with a command, and returns its exit code.
+	Exec rpc.Duplex[ExecRequest, int] = "exec"
+	// DialPort is a connection to a TCP port on the agent's loopback. It reports
+	// progress once it is made.
+	DialPort rpc.Duplex[uint16, rpc.None] = "dial-port"
+)
+
+// What the agent's own processes call, at the socket that SocketVariable names.
+const (
+	Hook   rpc.Method[[]byte, []byte]          = "hook" // a hook's standard input, and its output
+	Report rpc.Method[ReportRequest, rpc.None] = "report"
+	// Ask puts a request in the inbox for as long as the call lasts, and returns
+	// whether a person allowed it. The worker gives it an id that begins "Who:".
+	Ask rpc.Method[api.Approval, bool] = "ask"
+)
+
+// SocketVariable holds the worker's socket in every process of an agent.
+const SocketVariable = "MJ_WORKER_SOCKET"
+
+// The refusals of a worker.
+const (
+	ErrNoAgent rpc.Code = "no agent is running"
+	ErrDialog  rpc.Code = "a dialog is open"
+)
+
+// A LaunchRequest starts the session's agent.
+type LaunchRequest struct {
+	Harness harness.Launch `json:"harness"` // with the directory and the first prompt
+
+	// CallerEnv replaces the worker's own environment. It is for local bare,
+	// where a restart without one gets that of the launch before.
+	CallerEnv []string `json:"caller_env,omitempty"`
+	Env       []string `json:"env,omitempty"`   // NAME=value pairs on top of either
+	Setup     string   `json:"setup,omitempty"` // for sh, in the window; the harness starts if it succeeds
+	Size      Size     `json:"size,omitzero"`   // until a window gives its own
+}
+
+// An EndRequest may name a process to leave alive: the caller, when it runs
+// inside the session. It must survive SIGHUP, since its terminal goes.
+type EndRequest struct {
+	Spare int `json:"spare,omitempty"`
+}
+
+// A Status is all that a worker knows of its agent.
+type Status struct {
+	Launches int  `json:"launches"` // by this worker; 0 in one that replaced a dead one
+	Launched bool `json:"launched"` // from Launch until End
+
+	Activity     api.Activity   `json:"activity"` // Unknown before any launch, Exited after End
+	Detail       string         `json:"detail,omitempty"`
+	Since        time.Time      `json:"since"`
+	PID          int            `json:"pid,omitempty"`
+	ExitCode     *int           `json:"exit_code,omitempty"` // 128+N for signal N
+	Conversation string         `json:"conversation,omitempty"`
+	Turns        int            `json:"turns"`               // finished ones, over all launches
+	Approvals    []api.Approval `json:"approvals,omitempty"` // without Session and Title
+}
+
+// A Size is a terminal's, in cells.
+type Size struct {
+	Cols int `json:"cols"`
+	Rows int `json:"rows"`
+}
+
+// A CaptureRequest asks for the screen as text.
+type CaptureRequest struct {
+	History bool `json:"history,omitempty"`
+	Colour  bool `json:"colour,omitempty"`
+}
+
+// An ExecRequest runs a command in the agent's directory and environment.
+type ExecRequest struct {
+	Argv     []string `json:"argv"`
+	Terminal *Size    `json:"terminal,omitempty"` // nil for pipes
+}
+
+// A ReportRequest is what `mj-worker status` says.
+type ReportRequest struct {
+	Activity api.Activity `json:"activity"`
+	Detail   string       `json:"detail,omitempty"`
+}

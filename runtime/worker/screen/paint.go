@@ -1,0 +1,67 @@
+package screen
+
+import (
+	"strings"
+
+	uv "github.com/charmbracelet/ultraviolet"
+)
+
+const (
+	enterAlternate = "\x1b[?1049h"
+	leaveAlternate = "\x1b[?1049l"
+
+	// wipe leaves a terminal as new, with no history.
+	wipe = leaveAlternate + "\x1b[<u\x1bc\x1b[3J"
+
+	// defaults undoes the modes that a program may die in.
+	defaults = "\x1b[m\x1b[r\x1b(B\x1b>\x1b[>4m\x1b[<u\x1b[0 q\x1b[?7;25h\x1b[?1;1000;1002;1003;1004;1005;1006;1015;2004;2026;2031l"
+)
+
+// Repaint returns what brings any terminal of the screen's size to the same
+// history, cells and modes. It has no query, clipboard write or bell.
+func (s *Screen) Repaint() []byte {
+	if s.blank() {
+		return []byte(wipe)
+	}
+	m := s.look()
+	out := []byte(wipe)
+	lines := m.lines()
+	if m.main != nil {
+		out = paint(out, m.history.lines, m.main.lines, s.rows)
+		out = append(out, moveTo(uv.Pos(m.main.cursor.X, m.main.cursor.Y-max(len(m.main.lines)-s.rows, 0)))+enterAlternate+"\x1b[H"...)
+		out = paint(out, nil, lines, s.rows)
+	} else {
+		out = paint(out, m.history.lines, lines, s.rows)
+	}
+	out = append(out, m.region+moveTo(m.saved)+"\x1b7"+moveTo(m.vt.CursorPosition())+m.pen.String()...)
+	for _, mode := range m.modes {
+		out = append(out, mode.sequence...)
+	}
+	return out
+}
+
+// paint prints history and a whole screen under it.
+func paint(out []byte, history, lines []string, rows int) []byte {
+	for _, line := range history {
+		out = append(append(out, line...), "\r\n"...)
+	}
+	return append(out, strings.Join(lines, "\r\n")+strings.Repeat("\r\n", max(rows-len(lines), 0))...)
+}
+
+// Epilogue returns the output that tidies up after a program: it keeps what is
+// on display in view, resets the modes, and puts the cursor on a fresh line.
+func (s *Screen) Epilogue() []byte {
+	s.held, s.overlong = nil, false
+	if s.blank() {
+		return nil
+	}
+	m := s.look()
+	shown := strings.TrimRight(strings.Join(m.lines(), "\r\n"), "\r\n")
+	switch {
+	case m.main != nil:
+		return []byte(leaveAlternate + defaults + moveTo(m.main.cursor) + "\r\n" + shown + "\r\n")
+	case shown == "":
+		return []byte(defaults)
+	}
+	return []byte(defaults + moveTo(uv.Pos(0, strings.Count(shown, "\n"))) + "\r\n")
+}

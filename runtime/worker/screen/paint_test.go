@@ -1,0 +1,94 @@
+package screen
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/tmux-mj/tmux-mj/test/rig"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
+)
+
+func TestMain(m *testing.M) { sandbox.Main(m) }
+
+var samples = map[string]string{
+	"history":          numbered(1, 1500, "\x1b[33mline\x1b[m %d\r\n"),
+	"colours":          "\x1b[1;4;31mred\x1b[m \x1b[38;5;200;48;2;1;2;3mrich\x1b[m \x1b[7m  \x1b[m.\x1b[3;32m",
+	"wide characters":  "x" + strings.Repeat("漢字", 25) + "\r\n" + strings.Repeat("漢", 20) + "e\u0301╭─╮",
+	"a title":          "\x1b]0;✳ Claude Code\aafter",
+	"alternate screen": "shell\r\n$ \x1b[?1049h\x1b[2J\x1b[4;5Hfull screen\x1b[?25l",
+	"back from it":     "shell\r\n$ \x1b[?1049h" + numbered(1, 30, "%d\r\n") + "\x1b[?1049ldone",
+	"modes":            "\x1b[?1;1003;1006h\x1b[?1002h\x1b=\x1b[?7l\x1b[?2004h",
+	"margins":          numbered(1, 8, "%d\r\n") + "\x1b[1;5r\x1b[5;1H" + numbered(10, 14, "\r\n%d"),
+	"redrawn in place": "keep\r\nspin 1\r\nbox\x1b[2K\x1b[1A\x1b[2K\x1b[Gspin 2\r\nbox",
+	"cleared history":  numbered(1, 30, "%d\r\n") + "\x1b[3J",
+	"saved cursor":     "ab\x1b[s\x1b[5;5Hfar\x1b[ucd\x1bEnext\x1b7\x1b[9;1H",
+}
+
+// looks returns all that tmux knows of a 40×10 pane after output, and after a
+// probe that shows the pen and the saved cursor.
+func looks(t *testing.T, tm *rig.Tmux, output []byte) string {
+	file := filepath.Join(t.TempDir(), "output")
+	if err := os.WriteFile(file, append(output, "\x1b]7;end\a"...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	pane := strings.TrimSpace(tm.Run("new-session", "-dP", "-F", "#{pane_id}", "-x", "40", "-y", "10",
+		"sh", "-c", `stty raw -echo; cat "$0"; exec cat`, file))
+	defer tm.Run("kill-pane", "-t", pane)
+	tm.WaitFormat(pane, "#{pane_path}", "end")
+	cells := regexp.MustCompile(`(?m) +$`).ReplaceAllString(tm.Run("capture-pane", "-p", "-S", "-", "-t", pane), "")
+	return cells + tm.Format(pane, "\nat #{?#{==:#{cursor_x},40},39,#{cursor_x}},#{cursor_y} shown=#{cursor_flag} alternate=#{alternate_on} title=#{pane_title}"+
+		" margins=#{scroll_region_upper},#{scroll_region_lower} wrap=#{wrap_flag} keys=#{keypad_cursor_flag}#{keypad_flag}"+
+		" mouse=#{mouse_standard_flag}#{mouse_button_flag}#{mouse_all_flag}#{mouse_sgr_flag}\n") +
+		strings.Join(regexp.MustCompile(`\x1b\[[0-9;]*m[a-z]+`).FindAllString(tm.Run("capture-pane", "-pe", "-t", pane), -1), "")
+}
+
+func TestARepaintedPaneMatchesOneThatSawItAll(t *testing.T) {
+	tm := rig.StartTmux(t, rig.Conf("set -g status off"))
+	for _, name := range slices.Sorted(maps.Keys(samples)) {
+		// What comes next shows the pen, and what the alternate screen covered.
+		for _, next := range []string{"", "pen", "\x1b[?1049l"} {
+			if next == "\x1b[?1049l" && name != "alternate screen" {
+				continue
+			}
+			want := looks(t, tm, []byte(samples[name]+next))
+			dirty := "\x1b[31mstale\x1b[?1000h" + strings.Repeat("\r\n", 20) + "\x1b[?1049h"
+			if diff := cmp.Diff(want, looks(t, tm, []byte(dirty+string(shown(40, 10, samples[name]).Repaint())+next))); diff != "" {
+				t.Errorf("%s, then %q: -plain +repainted\n%s", name, next, diff)
+			}
+		}
+	}
+}
+
+func TestRandomDrawingLooksAsItDoesInTmux(t *testing.T) {
+	tm := rig.StartTmux(t, rig.Conf("set -g status off"))
+	for name, value := range map[string]string{"rapid.checks": "25", "rapid.seed": "1", "rapid.nofailfile": "true"} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			if err := f.Value.Set(value); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	step := rapid.OneOf(
+		rapid.StringMatching(`[a-z ]{1,50}\r\n`),
+		rapid.StringMatching(`\r[a-z]{1,20}`),
+		rapid.StringMatching(`\r\x1b\[[1-9][ABCEFGPXd]`),
+		rapid.StringMatching(`\x1b\[[1-9];[2-9]H\x1b\[([012]K|[01]J|[1-3]@)`),
+		rapid.SampledFrom([]string{"\r\n", "\r\t", "\r\x1bM", "\x1b[?1049h", "\x1b[?1049l\x1b[5;1H"}),
+	)
+	rapid.Check(t, func(rt *rapid.T) {
+		output := strings.Join(rapid.SliceOfN(step, 1, 60).Draw(rt, "steps"), "")
+		if diff := cmp.Diff(looks(t, tm, []byte(output)), looks(t, tm, shown(40, 10, output).Repaint())); diff != "" {
+			rt.Fatal(fmt.Sprintf("%q: -plain +repainted\n", output), diff)
+		}
+	})
+}

@@ -1,0 +1,163 @@
+// Package screen remembers what an agent's terminal shows, so that a window
+// opened later can be painted.
+//
+// Output is only split into tokens as it passes. Emulation, which costs far
+// more, is put off until somebody looks, and skipped for a flood of lines that
+// nobody could scroll back to.
+package screen
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+)
+
+const (
+	longestToken = 1 << 20   // as in tmux; a longer one is dropped
+	historySize  = 512 << 10 // bytes of lines that have scrolled off
+	drawingLimit = 32 << 10  // bytes of backlog that only emulation can shorten
+)
+
+// A Screen is not safe for concurrent use.
+type Screen struct {
+	cols, rows int
+	model      *model // made at the first look
+
+	held     []byte // a partial token
+	overlong bool   // whether its middle has been dropped
+
+	backlog []byte // whole tokens that the model has not seen
+	drawing int    // where the backlog's last token that is not plain ends
+}
+
+// New returns a blank screen.
+func New(cols, rows int) *Screen { return &Screen{cols: cols, rows: rows} }
+
+// Write takes in output. It returns what to pass on to viewers, valid until
+// the next Write: the same bytes, but never part of a token, so that a viewer
+// can join between any two writes. When no terminal is attending, reply has
+// the answers that programs wait for.
+func (s *Screen) Write(output []byte, attended bool) (whole, reply []byte) {
+	if len(s.held) > 0 {
+		output, s.held = append(s.held, output...), nil
+	}
+	if s.overlong {
+		if k, n := next(output); k != partial {
+			output, s.overlong = output[n:], false
+		}
+	}
+	for k, token := range tokens(output) {
+		switch {
+		case k == partial:
+			output = output[:len(output)-len(token)]
+			s.hold(token)
+		case isPlain(k, token):
+			s.backlog = append(s.backlog, token...)
+		case asks(k, token):
+			if !attended {
+				reply = append(reply, s.answer(token)...)
+			}
+		case k == escape, k == csi, k == str && isTitle(token):
+			s.backlog = append(s.backlog, token...)
+			s.drawing = len(s.backlog)
+		}
+	}
+	s.shorten()
+	return output, reply
+}
+
+func (s *Screen) hold(token []byte) {
+	if len(token) > longestToken {
+		const introducer = len("\x1bPtmux;")
+		token, s.overlong = append(token[:introducer:introducer], token[len(token)-1]), true
+	}
+	s.held = bytes.Clone(token)
+}
+
+// answer replies as tmux would to the queries that programs block on.
+func (s *Screen) answer(query []byte) string {
+	switch string(query) {
+	case "\x1b[c", "\x1b[0c":
+		return "\x1b[?1;2c"
+	case "\x1b[5n":
+		return "\x1b[0n"
+	case "\x1b[6n":
+		at := s.look().vt.CursorPosition()
+		return fmt.Sprintf("\x1b[%d;%dR", at.Y+1, at.X+1)
+	}
+	return ""
+}
+
+// shorten bounds the backlog.
+func (s *Screen) shorten() {
+	flood := len(s.backlog) > historySize*3/2
+	if s.drawing > drawingLimit || flood {
+		s.emulate(s.drawing)
+	}
+	if !flood {
+		return
+	}
+	cut := bytes.LastIndex(s.backlog[:max(len(s.backlog)-historySize, 0)], []byte("\r\n"))
+	if cut < 0 || s.model.region != "" || bytes.Count(s.backlog[cut:], []byte("\n")) <= s.rows {
+		s.look()
+		return
+	}
+	s.model.skip(s.backlog[:cut])
+	s.backlog = append(s.backlog[:0], s.backlog[cut+len("\r\n"):]...)
+}
+
+// emulate gives the model the first n bytes of the backlog.
+func (s *Screen) emulate(n int) {
+	if s.model == nil {
+		s.model = newModel(s.cols, s.rows)
+	}
+	s.model.write(s.backlog[:n])
+	s.backlog, s.drawing = append(s.backlog[:0], s.backlog[n:]...), 0
+}
+
+func (s *Screen) look() *model {
+	s.emulate(len(s.backlog))
+	return s.model
+}
+
+func (s *Screen) blank() bool { return s.model == nil && len(s.backlog) == 0 }
+
+// Size returns the screen's size.
+func (s *Screen) Size() (cols, rows int) { return s.cols, s.rows }
+
+// Resize loses no text of the main screen: long lines wrap, and the top ones
+// scroll off.
+func (s *Screen) Resize(cols, rows int) {
+	if !s.blank() {
+		s.look().resize(cols, rows)
+	}
+	s.cols, s.rows = cols, rows
+}
+
+// Pasting reports whether the program has asked for bracketed paste.
+func (s *Screen) Pasting() bool {
+	if s.drawing > 0 {
+		s.emulate(s.drawing)
+	}
+	return s.model != nil && s.model.modes.has("\x1b[?2004h")
+}
+
+// Text returns the lines on display, without the blank ones at the end.
+func (s *Screen) Text(history, colour bool) string {
+	m := s.look()
+	lines := m.lines()
+	if history {
+		lines = append(append(m.history.all(), m.covered()...), lines...)
+	}
+	all := strings.TrimRight(strings.Join(lines, "\n"), "\n")
+	if colour {
+		return all
+	}
+	var plain strings.Builder
+	for k, token := range tokens([]byte(all)) {
+		if k == text {
+			plain.Write(token)
+		}
+	}
+	return plain.String()
+}

@@ -1,0 +1,36 @@
+package worker
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	getTermios, setTermios = unix.TIOCGETA, unix.TIOCSETA
+
+	longestLine = 1024
+	utf8Locale  = "en_US.UTF-8"
+)
+
+// adopt can do nothing on macOS, where an orphan is known only by its mark.
+func (t *tree) adopt() error { return nil }
+
+func processes() ([]entry, error) {
+	const zombie = 5 // SZOMB in sys/proc.h
+	all, err := unix.SysctlKinfoProcSlice("kern.proc.all")
+	var table []entry
+	for _, p := range all {
+		e := entry{pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid), zombie: p.Proc.P_stat == zombie}
+		e.session, _ = unix.Getsid(e.pid) // it may have exited
+		table = append(table, e)
+	}
+	return table, err
+}
+
+// environmentOf also holds the arguments, ahead of the variables. It is empty
+// for another user's process.
+func environmentOf(pid int) environment {
+	block, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return strings.Split(string(block), "\x00")
+}

@@ -1,0 +1,82 @@
+package worker
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	getTermios, setTermios = unix.TCGETS, unix.TCSETS
+
+	longestLine = 4096
+	utf8Locale  = "C.UTF-8"
+)
+
+// adopt makes this process the parent of every orphan under it, so that a
+// descendant can't leave the tree by daemonising.
+func (t *tree) adopt() error {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("adopt orphans: %w", err)
+	}
+	deaths := make(chan os.Signal, 1)
+	signal.Notify(deaths, unix.SIGCHLD)
+	go func() {
+		for range deaths {
+			time.Sleep(20 * time.Millisecond) // by when os/exec has collected its own
+			var info unix.Siginfo
+			if err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); err == nil && info.Signo != 0 {
+				t.reap()
+			}
+		}
+	}()
+	return nil
+}
+
+// reap collects dead orphans. A child in the worker's own session was started
+// by another package, which will wait for it.
+func (t *tree) reap() {
+	table, _ := processes() // the next death tries again
+	own, _ := unix.Getsid(0)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range table {
+		if e.zombie && e.parent == os.Getpid() && e.session != own && !t.started[e.pid] {
+			_, _ = unix.Wait4(e.pid, nil, unix.WNOHANG, nil)
+		}
+	}
+}
+
+func processes() ([]entry, error) {
+	dirs, err := os.ReadDir("/proc")
+	var table []entry
+	for _, dir := range dirs {
+		pid, err := strconv.Atoi(dir.Name())
+		if err != nil {
+			continue
+		}
+		stat, _ := os.ReadFile("/proc/" + dir.Name() + "/stat") // it may have exited
+		// After the name: state, parent, group, session, and as the 18th, threads.
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		if len(fields) < 18 {
+			continue
+		}
+		e := entry{pid: pid, zombie: fields[0] == "Z" && fields[17] == "1"}
+		e.parent, _ = strconv.Atoi(fields[1])
+		e.session, _ = strconv.Atoi(fields[3])
+		table = append(table, e)
+	}
+	return table, err
+}
+
+// environmentOf is empty for another user's process.
+func environmentOf(pid int) environment {
+	block, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return strings.Split(string(block), "\x00")
+}

@@ -1,0 +1,137 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"os/exec"
+	"sync"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/screen"
+)
+
+// The screen model takes 224 bytes a cell, so a window beyond this size is
+// only partly used.
+const maxCols, maxRows = 1000, 500
+
+// A terminal joins the agent's processes, one after another, to its viewers.
+type terminal struct {
+	mu      sync.Mutex
+	screen  *screen.Screen
+	process *process  // the latest
+	viewers []*viewer // the last one leads: it sets the size and answers queries
+	changed beacon
+}
+
+func newTerminal() *terminal { return &terminal{screen: screen.New(80, 24)} }
+
+// start runs cmd at the leading viewer's size, or else at size if that is set.
+func (t *terminal) start(tree *tree, cmd *exec.Cmd, size protocol.Size) (*process, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.viewers) == 0 {
+		t.resize(size)
+	}
+	size.Cols, size.Rows = t.screen.Size()
+	p, err := startProcess(tree, cmd, size)
+	if err == nil {
+		t.process = p
+	}
+	return p, err
+}
+
+// resize needs the lock.
+func (t *terminal) resize(size protocol.Size) {
+	if size.Cols < 1 || size.Rows < 1 {
+		return
+	}
+	size = protocol.Size{Cols: min(max(size.Cols, 2), maxCols), Rows: min(size.Rows, maxRows)}
+	if cols, rows := t.screen.Size(); cols == size.Cols && rows == size.Rows {
+		return
+	}
+	t.screen.Resize(size.Cols, size.Rows)
+	t.changed.fire()
+	if t.process != nil {
+		_ = setSize(t.process.master, size) // fails once the process is gone
+	}
+}
+
+// follow shows a process's output, after tap has seen it, until it exits.
+func (t *terminal) follow(p *process, tap func([]byte)) (exitCode int) {
+	return p.follow(func(output []byte) {
+		tap(output)
+		for _, v := range t.show(output) {
+			t.waitFor(v)
+		}
+	})
+}
+
+// show returns the viewers that are now too far behind.
+func (t *terminal) show(output []byte) (slow []*viewer) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	leader := t.leader()
+	whole, reply := t.screen.Write(output, leader != nil && !leader.stale)
+	t.changed.fire()
+	if len(reply) > 0 {
+		t.process.offer(reply)
+	}
+	for _, v := range t.viewers {
+		if v == leader {
+			v.queue(whole)
+		} else {
+			v.queue(screen.Mute(whole))
+		}
+		if len(v.pending) > viewerBuffer {
+			slow = append(slow, v)
+		}
+	}
+	return slow
+}
+
+// tidy clears up after a process.
+func (t *terminal) tidy() {
+	t.mu.Lock()
+	epilogue := t.screen.Epilogue()
+	t.mu.Unlock()
+	t.show(epilogue)
+}
+
+// reply types the harness's own keys.
+func (t *terminal) reply(data []byte) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.process == nil || !t.process.offer(bytes.Clone(data)) {
+		return protocol.ErrNoAgent.Errorf("the agent is not reading its terminal")
+	}
+	return nil
+}
+
+func (t *terminal) capture(_ context.Context, req protocol.CaptureRequest) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.screen.Text(req.History, req.Colour), nil
+}
+
+// preview sends at most 30 frames a second, and fewer when a flood makes them
+// dear, so that looking never slows the agent much.
+func (t *terminal) preview(ctx context.Context, _ rpc.None, send func(string) error) error {
+	for first, sent := true, ""; ; first = false {
+		t.mu.Lock()
+		began := time.Now()
+		frame, changed := t.screen.Text(false, true), t.changed.wait()
+		t.mu.Unlock()
+		rest := time.After(max(time.Second/30, 9*time.Since(began)))
+		if first || frame != sent {
+			if err := send(frame); err != nil {
+				return err
+			}
+			sent = frame
+		}
+		if await(ctx, changed) != nil || await(ctx, rest) != nil {
+			return rpc.ErrLost
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package worker
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+)
+
+// An agent has politeness to exit when asked, and then killPatience to die.
+const (
+	politeness   = 3 * time.Second
+	killPatience = 4 * time.Second
+)
+
+// A tree is every process of the session's agent.
+type tree struct {
+	session, socket string
+
+	mu      sync.Mutex
+	started map[int]bool // the children that os/exec waits for
+}
+
+// An entry is one line of the system's process table.
+type entry struct {
+	pid, parent, session int
+	zombie               bool
+}
+
+// start is cmd.Start for a process that leads its own session.
+func (t *tree) start(cmd *exec.Cmd) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if cmd.Dir != "" {
+		// Start would blame the program.
+		if _, err := os.Stat(cmd.Dir); err != nil {
+			return fmt.Errorf("enter the session's directory: %w", err)
+		}
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	t.started[cmd.Process.Pid] = true
+	return nil
+}
+
+// wait returns cmd's exit code as a shell would.
+func (t *tree) wait(cmd *exec.Cmd) int {
+	_ = cmd.Wait() // the state says it all
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.started, cmd.Process.Pid)
+	if cmd.ProcessState == nil {
+		return 1
+	}
+	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return cmd.ProcessState.ExitCode()
+}
+
+// members lists the agent's living processes: this worker's descendants, and
+// whatever carries its mark, as the orphans of a killed worker do. It leaves
+// out the worker's own helpers, such as git, and all that an agent started for
+// another owner, such as the daemon.
+func (t *tree) members() ([]int, error) {
+	table, err := processes()
+	if err != nil {
+		return nil, fmt.Errorf("list processes: %w", err)
+	}
+	children, self := make(map[int][]entry), entry{pid: os.Getpid()}
+	for _, e := range table {
+		children[e.parent] = append(children[e.parent], e)
+		if e.pid == self.pid {
+			self = e
+		}
+	}
+	var found []int
+	var visit func(e entry, inherited bool)
+	visit = func(e entry, inherited bool) {
+		env := environmentOf(e.pid)
+		owner := env.get(api.SessionVariable)
+		marked := owner == t.session && env.get(protocol.SocketVariable) == t.socket
+		member := e.session != self.session && (marked || inherited && (owner == "" || owner == t.session))
+		if member && !e.zombie {
+			found = append(found, e.pid)
+		}
+		for _, child := range children[e.pid] {
+			if child.pid != e.pid {
+				visit(child, member || e.pid == self.pid)
+			}
+		}
+	}
+	listed := make(map[int]bool)
+	for _, e := range table {
+		listed[e.pid] = true
+	}
+	for _, e := range table {
+		if !listed[e.parent] || e.parent == e.pid {
+			visit(e, false)
+		}
+	}
+	return found, nil
+}
+
+// end hangs up on every member but spare, and then kills what is left.
+func (t *tree) end(spare int) error {
+	asked := make(map[int]bool)
+	began := time.Now()
+	for pause, clear := time.Millisecond, 0; ; {
+		members, err := t.members()
+		if err != nil {
+			return err
+		}
+		left := 0
+		for _, pid := range members {
+			if pid == spare {
+				continue
+			}
+			left = pid
+			signals := []syscall.Signal{syscall.SIGKILL}
+			if time.Since(began) < politeness {
+				if signals = nil; !asked[pid] {
+					signals, asked[pid] = []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM, syscall.SIGCONT}, true
+				}
+			}
+			for _, signal := range signals {
+				_ = syscall.Kill(pid, signal) // the next listing says whether it worked
+			}
+		}
+		switch {
+		case left == 0 && clear > 0:
+			return nil
+		case left == 0:
+			clear++ // a process that forks and exits can slip through one listing
+		case time.Since(began) > politeness+killPatience:
+			return fmt.Errorf("process %d will not die, and may still be writing: end it yourself, as its owner", left)
+		default:
+			time.Sleep(pause)
+			pause, clear = min(2*pause, 50*time.Millisecond), 0
+		}
+	}
+}
