@@ -81,8 +81,8 @@ func (p place) row() []ui.Line {
 
 // The cells of a gauge.
 const (
-	usedCell      = "█"
-	committedCell = "▒"
+	usedCell      = "■"
+	committedCell = "□"
 	freeCell      = "·"
 )
 

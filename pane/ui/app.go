@@ -66,7 +66,7 @@ func (a *App) Fail(err error) {
 // Suspend gives the terminal back while f runs.
 func (a *App) Suspend(f func()) {
 	a.loop.Suspend(f)
-	a.term.width = 0 // tcell has forgotten its cells
+	a.term.stale.Store(true)
 }
 
 // Flash shows a line in place of the footer, briefly or until the next key.

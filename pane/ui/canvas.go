@@ -8,8 +8,9 @@ type Canvas struct {
 	// Focused tells a widget that keys go to it, so it shows its cursor.
 	Focused bool
 
-	x, y int
-	term *terminal
+	x, y   int
+	border Style // of the frame that it is in
+	term   *terminal
 }
 
 // Sub returns a part of c.
@@ -108,6 +109,7 @@ func (c Canvas) Frame(title string, note Line) Canvas {
 	if c.Focused {
 		border, heading = Accent, Accent.Bold(true)
 	}
+	c.border = border
 	c.Sub(0, 1, 1, c.H-2).Fill(border, "│")
 	c.Sub(c.W-1, 1, 1, c.H-2).Fill(border, "│")
 	c.edge(c.H-1, border, "╰", "╯")
@@ -116,11 +118,23 @@ func (c Canvas) Frame(title string, note Line) Canvas {
 	return c.Sub(1, 1, c.W-2, c.H-2)
 }
 
-// Rule draws a titled line across the top of c and returns the rest.
+// Rule draws a titled line across the top of c, joined to any border beside it,
+// and returns the rest.
 func (c Canvas) Rule(title, note Line) Canvas {
 	top, rest := c.CutTop(1)
-	top.Fill(Dim, "─")
+	top.Fill(c.border, "─")
 	top.Pad(1).caption(title, note)
+	if top.H > 0 {
+		c.term.join(c.x-1, c.y, "├")
+		c.term.join(c.x+c.W, c.y, "┤")
+	}
+	return rest
+}
+
+// Divide draws an upright line down the left of c and returns the rest.
+func (c Canvas) Divide() Canvas {
+	left, rest := c.CutLeft(1)
+	left.Fill(c.border, "│")
 	return rest
 }
 

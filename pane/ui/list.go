@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -154,8 +155,9 @@ func (l *List[T]) Draw(c Canvas) {
 		var top Canvas
 		top, c = c.CutTop(1)
 		top = top.Sub(0, 0, top.W-1, 1)
-		top.Print(0, 0, Styled(Accent.Bold(true), "›"))
+		top.Print(0, 0, Styled(Accent.Bold(true), "❯"))
 		end := top.PrintRight(0, Styled(Dim, fmt.Sprintf(" %d/%d", len(l.matches), len(l.items))))
+		l.Query.Placeholder = cmp.Or(l.Query.Placeholder, "type to filter")
 		l.Query.Draw(top.Sub(2, 0, end-2, 1))
 	}
 	switch {

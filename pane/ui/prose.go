@@ -13,9 +13,9 @@ type Prose struct {
 }
 
 // Bullet returns text with a mark before it. In Prose its further lines are
-// indented to match.
+// indented to match. A dim mark doesn't dim the text.
 func Bullet(style Style, mark, text string) Line {
-	return Line{{mark + hang, style}, {text, style}}
+	return Line{{mark + hang, style}, {text, style.Dim(false)}}
 }
 
 // hang ends the span that a paragraph's further lines are indented by.

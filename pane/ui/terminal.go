@@ -3,6 +3,7 @@ package ui
 import (
 	"fmt"
 	"os"
+	"sync/atomic"
 
 	"github.com/gdamore/tcell/v2"
 )
@@ -16,6 +17,9 @@ type terminal struct {
 	width, height int
 	cells, shown  []cell
 	zones         []zone // where the mouse does something, topmost last
+
+	stale  atomic.Bool // tcell no longer holds what is in shown
+	polled bool
 }
 
 // A cell with no text is blank, or covered by a wide one on its left.
@@ -53,6 +57,10 @@ func (t *terminal) Init() error { return nil }
 // and when typed before the terminal was raw, and ctrl+m after Alt.
 func (t *terminal) PollEvent() tcell.Event {
 	event := t.Screen.PollEvent()
+	if _, resized := event.(*tcell.EventResize); resized && t.polled {
+		t.stale.Store(true) // even if it is back to the size of the last frame
+	}
+	t.polled = true // the first event only gives the size
 	switch key, _ := event.(*tcell.EventKey); {
 	case key == nil:
 	case key.Key() == tcell.KeyCtrlJ:
@@ -64,7 +72,7 @@ func (t *terminal) PollEvent() tcell.Event {
 }
 
 func (t *terminal) Clear() {
-	if w, h := t.Size(); w != t.width || h != t.height {
+	if w, h := t.Size(); t.stale.Swap(false) || w != t.width || h != t.height {
 		t.width, t.height = w, h
 		t.cells, t.shown = make([]cell, w*h), make([]cell, w*h)
 		t.Screen.Clear()
@@ -95,6 +103,13 @@ func (t *terminal) set(x, y int, c cell) {
 	}
 	if row[x] = c; c.wide && x+1 < t.width {
 		row[x+1] = cell{}
+	}
+}
+
+// join replaces an upright line, if there is one at that place.
+func (t *terminal) join(x, y int, tee string) {
+	if i := y*t.width + x; x >= 0 && x < t.width && t.cells[i].text == "│" {
+		t.cells[i].text = tee
 	}
 }
 

@@ -82,17 +82,18 @@ func (w *Wizard) targetStep(several bool) step {
 		Row:     w.targetRow,
 	}
 	step, set := choose(w, "Target", &w.targets, several, list)
-	gone := new(ui.Prose)
+	gone, offered := new(ui.Prose), 0
 	w.fleetChanged = func() {
 		fleet := w.Choices.Fleet
-		set(slices.DeleteFunc(slices.Clone(fleet.Targets), func(t api.Target) bool { return !t.Available || t.Disabled }))
-		gone.Lines = missing(fleet)
+		targets := slices.DeleteFunc(slices.Clone(fleet.Targets), func(t api.Target) bool { return !t.Available || t.Disabled })
+		set(targets)
+		gone.Lines, offered = missing(fleet), len(targets)
 	}
 	w.fleetChanged()
 	step.layout = func(c ui.Canvas) {
 		if len(gone.Lines) > 0 {
 			var below ui.Canvas
-			below, c = c.CutBottom(min(gone.Height(c.W)+1, c.H/2))
+			c, below = c.CutTop(min(max(offered+2, 4), max(c.H-gone.Height(c.W)-1, c.H/2)))
 			gone.Draw(below.Rule(ui.Styled(ui.Dim, "Not available"), nil))
 		}
 		list.Draw(c)

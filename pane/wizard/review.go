@@ -109,8 +109,7 @@ func (r *review) replan() {
 func (r *review) draw(c ui.Canvas) {
 	if len(r.remarks.Lines) > 0 {
 		var below ui.Canvas
-		rows := min(r.remarks.Height(c.W)+1, max(c.H/2, c.H-r.form.Height(c.W)))
-		below, c = c.CutBottom(rows)
+		c, below = c.CutTop(min(r.form.Height(c.W)+1, max(c.H-r.remarks.Height(c.W)-1, c.H/3)))
 		r.remarks.Draw(below.Rule(nil, nil))
 	}
 	r.form.Draw(c)

@@ -1,0 +1,88 @@
+package pane_test
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mj/tmux-mj/keymap"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+func TestTheSelectionStaysOnItsSessionWhenTheOrderChanges(t *testing.T) {
+	s := newStage(t)
+	stopped := hold(s, api.Stop)
+	term := s.open(keymap.Picker)
+	term.WaitFor("▌ ! waiting  [red]日本語 #{x}", "screen of s2", "Run `make test`?")
+	term.Snap("picker")
+	answered := sessions[1]
+	answered.Activity, answered.Title = api.Idle, "answered"
+	s.updates <- api.Update{Sessions: []api.Session{answered}, ConfigError: "config.toml:3: unknown key"}
+	if screen := term.WaitFor("▌ ○ idle", "config.toml:3"); strings.Index(screen, "answered") < strings.Index(screen, "Fix the login") {
+		t.Errorf("the order has not changed:\n%s", screen)
+	}
+	term.Press("C-x")
+	term.WaitFor("Stop answered?")
+	term.Snap("stop")
+	term.Press("y")
+	if req := stopped(); req.Session != "s2" {
+		t.Errorf("stopped %s", req.Session)
+	}
+}
+
+func TestWithNoColorNothingIsColoured(t *testing.T) {
+	term := newStage(t).open(keymap.Picker, "NO_COLOR=1", "LANG=C")
+	term.WaitFor("▌ ! waiting", "screen of s2")
+	if found := regexp.MustCompile(`\x1b\[([0-9]+;)*([349][0-8]|7)(;[0-9]+)*m`).FindString(term.Raw()); found != "" {
+		t.Errorf("the terminal was sent %q", found)
+	}
+}
+
+func TestEveryScreenSurvivesATinyTerminal(t *testing.T) {
+	for action, shows := range map[keymap.ID]string{
+		keymap.Picker: "Sessions", keymap.Dashboard: "Targets", keymap.Palette: "Palette", keymap.New: "Profile",
+		keymap.Send: "a prompt", keymap.ContainerSettings: "Memory",
+	} {
+		t.Run(string(action), func(t *testing.T) {
+			term := newStage(t).open(action)
+			for _, size := range [][2]int{{1, 1}, {7, 3}, {20, 6}} {
+				before := len(term.Raw())
+				term.Resize(size[0], size[1])
+				term.Until("a new frame", func(string) bool { return len(term.Raw()) > before })
+			}
+			term.Resize(80, 24)
+			term.WaitFor(shows, "esc")
+		})
+	}
+}
+
+func TestTheTargetsPaneShowsCapacityAndWhatIsWrong(t *testing.T) {
+	term := newStage(t).open(keymap.Dashboard)
+	term.WaitFor("cpu ■■□□···· 1.5/8", "mem ■■□□···· 8/32G", "docker 27.1", "disabled", "no answer in 10s", "screen of s2")
+	term.Snap("dashboard")
+	term.Press("Tab", "G")
+	term.WaitFor("check `ssh builder`")
+	term.Press(".")
+	term.WaitFor("Refresh", "Runtimes…", "Machines…")
+	term.Snap("targets-menu")
+	term.Press("Escape")
+	term.WaitGone("Runtimes…")
+	term.Click("Targets")
+	term.WaitFor("Runtimes…")
+}
+
+func TestTheDaemonsQuestionNeedsAnExplicitYes(t *testing.T) {
+	s := newStage(t)
+	api.Restart.Handle(&s.Server, func(_ context.Context, req api.RestartRequest) (api.Outcome, error) {
+		if !req.Yes || !req.Upgrade {
+			return api.Outcome{}, api.ErrConfirm.Errorf("what was written outside the workspace will be lost")
+		}
+		return api.Outcome{Notices: []string{"the image is newer"}}, nil
+	})
+	term := s.open(keymap.Upgrade)
+	term.Press("Enter")
+	term.WaitFor("will be lost", "y go ahead")
+	term.Press("Enter", "y")
+	term.WaitFor("the image is newer")
+}

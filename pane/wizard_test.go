@@ -1,0 +1,111 @@
+package pane_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mj/tmux-mj/keymap"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+var containerPlan = api.Plan{
+	Project: "platform", Isolated: true, Base: "origin/main", Policy: "unconstrained inside the container",
+	Size: api.Size{CPUs: 4, Memory: 8 * gib}, Free: api.Size{CPUs: 4, Memory: 9 * gib},
+}
+
+func TestEnterAloneRepeatsTheLastChoicesWhileAMachineHangs(t *testing.T) {
+	s := newStage(t)
+	answer(s, api.PlanNew, containerPlan)
+	created := hold(s, api.New)
+	s.open(keymap.New).Press("Enter", "Enter", "Enter", "Enter")
+	if req := created(); req.Profile != "codex" || req.Target != "docker" || req.Bundle != "platform" || req.Size != containerPlan.Size {
+		t.Errorf("asked for %+v", req)
+	}
+}
+
+func TestGoneTargetsAreNamedUnderTheListAndDisabledOnesNowhere(t *testing.T) {
+	term := newStage(t).open(keymap.New)
+	term.Press("Enter")
+	if screen := term.WaitFor("▌ docker", "2/2", "× builder: no answer in 10s", "fix: check `ssh builder`"); strings.Contains(screen, "podman") {
+		t.Errorf("a disabled target is shown:\n%s", screen)
+	}
+	term.Snap("wizard-target")
+}
+
+func TestEnterTypedAheadCannotSkipAWarning(t *testing.T) {
+	s := newStage(t)
+	late := make(chan struct{})
+	api.PlanNew.Handle(&s.Server, func(context.Context, api.NewRequest) (api.Plan, error) {
+		<-late
+		plan := containerPlan
+		plan.Warnings, plan.Notices = []string{"memory is overcommitted"}, []string{"review is off"}
+		return plan, nil
+	})
+	created := hold(s, api.New)
+	term := s.open(keymap.New)
+	term.Press("Enter", "Enter", "Enter", "Enter", "x")
+	term.WaitFor("Prompt     x")
+	close(late)
+	term.WaitFor("Warning: memory is overcommitted", "review is off", "8 GiB")
+	term.Snap("wizard-review")
+	term.Enter("yz")
+	if req := created(); req.Prompt != "xyz" {
+		t.Errorf("launched before the warning was read, with the prompt %q", req.Prompt)
+	}
+}
+
+func TestSizeAndAttachmentsAreCheckedBesideTheirFields(t *testing.T) {
+	s := newStage(t)
+	configured := hold(s, api.Configure)
+	term := s.open(keymap.ContainerSettings)
+	term.Press("Tab", "C-u")
+	term.Enter("lots")
+	term.WaitFor(`× "lots" is not an amount of memory`)
+	term.Press("C-u", "6", "g", "Tab", "Enter")
+	term.Enter("data")
+	term.WaitFor("give an absolute path")
+	term.Press("C-a", "/", "Tab", "Tab", "Space")
+	term.WaitFor("[x] Read-only", "/mnt/data")
+	term.Snap("attach")
+	term.Press("Enter")
+	term.WaitFor("/data → /mnt/data  read-only")
+	term.Press("C-s")
+	req := configured()
+	if req.Size != (api.Size{CPUs: 4, Memory: 6 * gib}) || !slices.Equal(*req.Mounts, []api.Mount{{Source: "/data", ReadOnly: true}}) {
+		t.Errorf("asked for %+v with %+v", req.Size, *req.Mounts)
+	}
+}
+
+func TestIgnoredFilesTravelOnlyWithConsentAndAFailureKeepsTheAnswers(t *testing.T) {
+	s := newStage(t)
+	answer(s, api.PlanResume, api.Plan{Policy: "its own approvals", Ignored: []string{".env"}})
+	api.Move.Handle(&s.Server, func(_ context.Context, req api.ResumeRequest) (api.Outcome, error) {
+		if req.CarryIgnored {
+			return api.Outcome{}, errors.New("refused with them, on " + req.Target)
+		}
+		return api.Outcome{}, errors.New("refused without them, on " + req.Target)
+	})
+	term := s.open(keymap.Move)
+	term.Enter("localhost")
+	term.WaitFor("[ ] Send them to localhost", ".env")
+	term.Press("Enter")
+	term.WaitFor("refused without them, on localhost")
+	term.Press("Enter", "Space", "Enter")
+	term.WaitFor("refused with them, on localhost")
+}
+
+func TestMarkingSeveralProfilesStartsARace(t *testing.T) {
+	s := newStage(t)
+	answer(s, api.PlanNew, containerPlan)
+	raced := hold(s, api.Race)
+	term := s.open(keymap.New)
+	term.Press("Up", "Tab", "Tab", "Enter", "Enter", "Enter")
+	term.Paste("two\nlines")
+	term.Press("M-Enter", "!", "Enter")
+	if req := raced(); !slices.Equal(req.Profiles, []string{"claude", "codex"}) || req.New.Prompt != "two\nlines\n!" {
+		t.Errorf("asked for %+v", req)
+	}
+}
