@@ -6,13 +6,13 @@ cd "$(dirname "$0")" || exit 1
 
 # say shows a message now or, while tmux.conf is being read, to the first client.
 say() {
-	tmux set-option -g @mj-message "mj: $(printf %s "$1" | sed 's/#/##/g')"
-	show="display-message -d 8000 '#{@mj-message}'"
+	text="mj: $(printf %s "$1" | sed 's/[#%]/&&/g')"
 	hook='client-session-changed[7702]'
 	if [ -n "$(tmux list-clients)" ]; then
-		tmux set-hook -gu "$hook" \; if-shell -F 1 "$show"
+		tmux set-hook -gu "$hook" \; display-message -d 8000 "$text"
 	else
-		tmux set-hook -g "$hook" "$show ; set-hook -gu '$hook'"
+		text=$(printf %s "$text" | sed 's/["$\\]/\\&/g')
+		tmux set-hook -g "$hook" "display-message -d 8000 \"$text\" ; set-hook -gu '$hook'"
 	fi
 }
 

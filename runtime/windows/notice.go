@@ -26,34 +26,34 @@ const (
 // request by itself reports the dialog first.
 const grace = 700 * time.Millisecond
 
-// A notice is an event that has not been told yet. The zero value is none.
+// A notice is what a session would have a person know.
 type notice struct {
 	event  event
 	detail string
-	due    time.Time
+	due    time.Time // zero once it has been told
 }
 
-// eventOf returns what l would have a person know.
-func eventOf(l look) event {
+func eventOf(s api.Session) event {
 	switch {
-	case l.status == string(api.Waiting):
+	case !s.NeedsYou():
+		return ""
+	case s.Activity == api.Waiting:
 		return waiting
-	case l.unread && (l.status == string(api.Idle) || l.status == string(api.Exited)):
-		return done
 	}
-	return ""
+	return done
 }
 
-// after returns the notice that is pending once a session has changed.
-func (n notice) after(was, now look, detail string) notice {
-	switch e := eventOf(now); {
+// after returns what n becomes when its session changes.
+func (n notice) after(s api.Session) notice {
+	switch e := eventOf(s); {
+	case s.Activity == api.Unreachable: // so that a link which comes back repeats nothing
+		return notice{event: n.event}
 	case e == "":
 		return notice{}
-	case e != eventOf(was) && was.status != string(api.Unreachable) || e == waiting && was.status == string(api.Unreachable):
-		return notice{e, detail, time.Now().Add(grace)}
+	case e != n.event:
+		return notice{e, s.Detail, time.Now().Add(grace)}
 	}
-	n.detail = detail
-	return n
+	return notice{n.event, s.Detail, n.due}
 }
 
 func (s shown) headline() string {

@@ -23,6 +23,7 @@ func (w *World) Command(args ...string) *exec.Cmd {
 func (w *World) Program(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = w.Home, slices.Clone(w.Env)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.user}
 	return cmd
 }
 

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tmux-mj/tmux-mj/test/sandbox"
@@ -25,6 +26,7 @@ type Tmux struct {
 	t       testing.TB
 	program string
 	conf    string
+	user    *syscall.Credential // nil for the test's own
 }
 
 // An Option varies the user's tmux.
@@ -38,6 +40,18 @@ func Conf(lines ...string) Option {
 // Env adds NAME=value pairs to the server's environment.
 func Env(pairs ...string) Option {
 	return func(tm *Tmux) { tm.Env = append(tm.Env, pairs...) }
+}
+
+// User runs tmux and the commands of a world as another account, which takes root.
+func User(uid int) Option {
+	return func(tm *Tmux) { tm.user = &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)} }
+}
+
+// give hands a tree to the [User].
+func (tm *Tmux) give(path string) {
+	if tm.user != nil {
+		check(tm.t, exec.Command("chown", "-hR", fmt.Sprintf("%d:%d", tm.user.Uid, tm.user.Gid), path).Run())
+	}
 }
 
 // Fish makes fish the default shell.
@@ -73,7 +87,6 @@ func StartTmux(t testing.TB, options ...Option) *Tmux {
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	tm := &Tmux{
-		Socket:  filepath.Join(dir, fmt.Sprint("tmux-", os.Getuid()), "default"),
 		Env:     append(os.Environ(), "TMUX_TMPDIR="+dir, "TMUX=", "TMUX_PANE=", "PS1=$ "),
 		t:       t,
 		program: sandbox.Need(t, cmp.Or(os.Getenv("MJ_TEST_TMUX"), "tmux")),
@@ -82,7 +95,13 @@ func StartTmux(t testing.TB, options ...Option) *Tmux {
 	for _, option := range options {
 		option(tm)
 	}
+	uid := os.Getuid()
+	if tm.user != nil {
+		uid = int(tm.user.Uid)
+	}
+	tm.Socket = filepath.Join(dir, fmt.Sprint("tmux-", uid), "default")
 	check(t, os.Mkdir(filepath.Dir(tm.Socket), 0o700))
+	tm.give(dir)
 	check(t, os.Symlink(tm.program, filepath.Join(dir, "tmux")))
 	tm.Env = append(tm.Env, "PATH="+dir+":"+tm.Getenv("PATH"))
 	t.Cleanup(tm.Kill)
@@ -94,7 +113,7 @@ func StartTmux(t testing.TB, options ...Option) *Tmux {
 func (tm *Tmux) Start() {
 	tm.t.Helper()
 	conf := tm.Socket + ".conf"
-	check(tm.t, os.WriteFile(conf, []byte(tm.conf), 0o600))
+	check(tm.t, os.WriteFile(conf, []byte(tm.conf), 0o644))
 	tm.Run("-f", conf, "new-session", "-d", "-s", "main", "-x", "100", "-y", "30", "-c", tm.Getenv("HOME"))
 }
 
@@ -126,7 +145,7 @@ func (tm *Tmux) Adopt() {
 
 func (tm *Tmux) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(tm.program, append([]string{"-u", "-S", tm.Socket}, args...)...)
-	cmd.Env = tm.Env
+	cmd.Env, cmd.SysProcAttr = tm.Env, &syscall.SysProcAttr{Credential: tm.user}
 	return cmd
 }
 

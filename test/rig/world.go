@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -39,6 +38,7 @@ func NewWorld(t testing.TB, options ...Option) *World {
 		Data:   filepath.Join(home, ".local/share/tmux-mj"),
 		Cache:  filepath.Join(home, ".cache/tmux-mj"),
 	}}
+	check(t, os.Chmod(home, 0o755))
 	t.Cleanup(func() { w.end(t) })
 	w.Tmux = StartTmux(t, append([]Option{Env("HOME="+home, "SHELL=/bin/sh", "PATH="+w.Bin+":"+os.Getenv("PATH"))}, options...)...)
 	w.Write(".gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n")
@@ -91,8 +91,10 @@ func (w *World) Write(path, text string) string {
 		mode = 0o755
 	}
 	syscall.ForkLock.RLock() // a child that inherited it open would make it "text file busy"
-	defer syscall.ForkLock.RUnlock()
-	check(w.t, os.WriteFile(path, []byte(text), mode))
+	err := os.WriteFile(path, []byte(text), mode)
+	syscall.ForkLock.RUnlock()
+	check(w.t, err)
+	w.give(w.Home)
 	return path
 }
 
@@ -133,53 +135,4 @@ func (w *World) Start() {
 	w.t.Helper()
 	w.loaded = false
 	w.Tmux.Start()
-}
-
-// Processes returns the command line of every process of this world, by pid:
-// those with its home in their arguments or environment.
-func (w *World) Processes() map[int]string { return processes(w.t, w.Home) }
-
-func processes(t testing.TB, home string) map[int]string {
-	t.Helper()
-	out, err := exec.Command(sandbox.Need(t, "ps"), "axeww", "-o", "pid=,command=").Output()
-	check(t, err)
-	found := map[int]string{}
-	for line := range strings.Lines(string(out)) {
-		number, command, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if pid, err := strconv.Atoi(number); err == nil && (strings.Contains(command, home+"/") || strings.Contains(command+" ", home+" ")) {
-			found[pid] = command
-		}
-	}
-	return found
-}
-
-// Crash kills every process of the world at once, as a power cut does.
-func (w *World) Crash() { w.t.Helper(); crash(w.t, w.Home) }
-
-func crash(t testing.TB, home string) {
-	t.Helper()
-	Eventually(t, "the world's processes to end", func() bool {
-		left := processes(t, home)
-		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} { // so that none sees another end
-			for pid := range left {
-				_ = syscall.Kill(pid, signal) // it may have ended by itself
-			}
-		}
-		return len(left) == 0
-	})
-}
-
-func (w *World) end(t testing.TB) {
-	if t.Failed() {
-		for _, pattern := range []string{"*.log", "logs/*.log"} {
-			logs, _ := filepath.Glob(filepath.Join(w.Data, pattern))
-			for _, path := range logs {
-				text, _ := os.ReadFile(path)
-				t.Logf("%s:\n%s", filepath.Base(path), text[max(0, len(text)-8000):])
-			}
-		}
-	}
-	crash(t, w.Home)
-	_ = exec.Command("chmod", "-R", "u+rwX", w.Home).Run() // RemoveAll reports what this leaves
-	check(t, os.RemoveAll(w.Home))
 }
