@@ -44,12 +44,16 @@ func (d *Driver) Image(ctx context.Context, image engine.Image) (engine.ImageInf
 	if err != nil {
 		return engine.ImageInfo{}, err
 	}
+	_, platform, err := resolve(image)
+	if err != nil {
+		return engine.ImageInfo{}, err
+	}
 	var spec ocispec.Image
 	found, err := findImage(ctx, api, image)
 	if err == nil {
 		spec, err = found.Spec(ctx)
 	}
-	if errdefs.IsNotFound(err) {
+	if errdefs.IsNotFound(err) || err == nil && !platform.Match(spec.Platform) {
 		return engine.ImageInfo{}, driver.ErrNoImage
 	} else if err != nil {
 		return engine.ImageInfo{}, err
