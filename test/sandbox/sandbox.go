@@ -50,7 +50,7 @@ func enter() (int, error) {
 		return 0, err
 	}
 	env := []string{"HOME=" + scratch, "TMPDIR=" + scratch, "LANG=C.UTF-8", "TERM=xterm-256color", "GIT_CONFIG_NOSYSTEM=1"}
-	env = append(env, "PATH="+os.Getenv("PATH")+":"+filepath.Join(Downloads(), "bin"))
+	env = append(env, "PATH="+filepath.Join(Downloads(), "bin")+":"+os.Getenv("PATH"))
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); name == "CI" || strings.HasPrefix(name, "MJ_TEST_") {
 			env = append(env, entry)
@@ -81,7 +81,7 @@ func goSettings() ([]string, error) {
 func Checkout() string { return filepath.Dir(os.Getenv("GOMOD")) }
 
 // Downloads returns where scripts/setup keeps what tests can't fetch for
-// themselves. Every user can read it, and its bin is last on the tests' PATH.
+// themselves. Every user can read it, and its bin is first on the tests' PATH.
 func Downloads() string { return cmp.Or(os.Getenv("MJ_TEST_DOWNLOADS"), "/var/tmp/tmux-mj-downloads") }
 
 // Need returns the path of a program, and gives up the test without it.
