@@ -30,8 +30,8 @@ func (s *settings) machineRows() (rows []row) {
 		if m.Kind == config.SSH {
 			address = plain(strings.TrimPrefix(m.User+"@"+m.Host, "@"))
 			remove := ui.Key{Name: "ctrl+x", Label: "remove", Do: func() { s.removeMachine(id) }}
-			if m.OnEC2(s.dirs) {
-				remove = ui.Key{Name: "ctrl+x", Label: "destroy", Do: func() { s.mj(true, "ec2", "destroy", "--", id) }}
+			if operation := m.EC2Operation(s.dirs); operation != "" {
+				remove = ui.Key{Name: "ctrl+x", Label: "destroy", Do: func() { s.mj(true, "ec2", "destroy", "--", operation) }}
 			}
 			r.keys = []ui.Key{{Name: "enter", Label: "edit", Do: func() { s.editMachine(s.edit("machines", id), m) }}, test, remove}
 		}
@@ -142,11 +142,9 @@ func (s *settings) test(id string) {
 }
 
 func (s *settings) removeMachine(id string) {
-	what, keys := "machine "+id, []config.Key{{"machines", id}}
-	for _, t := range ids(s.config.Targets) {
-		if s.config.Targets[t].Machine == id {
-			what, keys = "machine "+id+" and its runtimes", append(keys, config.Key{"targets", t})
-		}
+	what, keys := "machine "+id, s.config.KeysOfMachine(id)
+	if len(keys) > 1 {
+		what += " and its runtimes"
 	}
 	s.remove(what, func(session api.Session) bool { return session.Machine == id }, keys...)
 }

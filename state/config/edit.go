@@ -103,9 +103,30 @@ func (c *Config) Save(changes ...Change) (*Config, error) {
 	return saved, nil
 }
 
+// Writable says why Save would refuse any change at all, if it would.
+func (c *Config) Writable() error { return checkWritable(c.source) }
+
+func checkWritable(d *document) error {
+	if version := parsed((&reader{doc: d}).root(), "version", parseWhole); version > Version {
+		return &Error{d.place(Key{"version"}), fmt.Sprintf("is %d and this build writes only %d: update tmux-mj, or edit the file by hand", version, Version)}
+	}
+	target := followLinks(d.file)
+	for _, path := range []string{target, filepath.Dir(target)} {
+		if err := unix.Access(path, unix.W_OK); err != nil && !os.IsNotExist(err) {
+			return &Error{Place{File: path}, fmt.Sprintf("can't be written (%v): make it writable, or change it where it is generated", err)}
+		}
+	}
+	return nil
+}
+
+func followLinks(path string) string {
+	route := routeTo(path)
+	return route[len(route)-1]
+}
+
 func (c *Config) merge(current *document, changes []Change) (*Config, error) {
-	if version := parsed((&reader{doc: current}).root(), "version", parseWhole); version > Version {
-		return nil, &Error{current.place(Key{"version"}), fmt.Sprintf("is %d and this build writes only %d: update tmux-mj, or edit the file by hand", version, Version)}
+	if err := checkWritable(current); err != nil {
+		return nil, err
 	}
 	if len(current.values) == 0 && len(changes) > 0 {
 		changes = slices.Concat([]Change{{Key{"version"}, Literal(strconv.Itoa(Version))}}, changes)
@@ -136,11 +157,7 @@ func (c *Config) merge(current *document, changes []Change) (*Config, error) {
 // replace writes through a link, and keeps the file's mode. Editors take no
 // lock, so it looks at the file once more at the last moment.
 func replace(file string, before []byte, text string) error {
-	route := routeTo(file)
-	target := route[len(route)-1]
-	if err := unix.Access(target, unix.W_OK); err != nil && !os.IsNotExist(err) {
-		return &Error{Place{File: target}, fmt.Sprintf("can't be written (%v): make it writable, or change it where it is generated", err)}
-	}
+	target := followLinks(file)
 	pending, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(target)), renameio.WithExistingPermissions())
 	if err != nil {
 		return err

@@ -136,5 +136,21 @@ func readStorage(t *table) Storage {
 // EC2Dir returns where `mj ec2` keeps the keys of the hosts that it made.
 func EC2Dir(d dirs.Dirs) string { return filepath.Join(d.Data, "ec2") }
 
-// OnEC2 reports whether `mj ec2 create` made m.
-func (m Machine) OnEC2(d dirs.Dirs) bool { return contains(EC2Dir(d), m.IdentityFile) }
+// EC2Operation returns the id of the `mj ec2 create` that made m, if one did.
+func (m Machine) EC2Operation(d dirs.Dirs) string {
+	if keys := filepath.Dir(m.IdentityFile); filepath.Dir(keys) == EC2Dir(d) {
+		return filepath.Base(keys)
+	}
+	return ""
+}
+
+// KeysOfMachine returns the tables that go when a machine does: its own and its targets'.
+func (c *Config) KeysOfMachine(id string) []Key {
+	keys := []Key{{"machines", id}}
+	for _, t := range c.Targets {
+		if t.Machine == id {
+			keys = append(keys, Key{"targets", t.ID})
+		}
+	}
+	return keys
+}
