@@ -27,7 +27,7 @@ func (s *settings) editBundle(e *editor, b config.Bundle) {
 			for _, name := range names {
 				typed += e.typed(key.Child(name)...)
 			}
-			return e.show(&ui.Field{Label: label, Control: ui.NewInput(typed), Hint: hint})
+			return e.add(&ui.Field{Label: label, Control: ui.NewInput(typed), Hint: hint})
 		}
 		m := member{
 			field(fmt.Sprint("Repository ", len(members)+1), "owner/name on GitHub, a URL or a path", sourceKeys...),

@@ -40,12 +40,12 @@ func (s *settings) edit(table ...string) *editor {
 // create starts the form for a new entry of a table, whose first field is its id.
 func (s *settings) create(table, suggested string, taken []string) *editor {
 	e := s.edit(table)
-	e.name = e.show(&ui.Field{Label: "Name", Control: ui.NewInput(suggested), Hint: "letters, digits, . - _"})
+	e.name = e.add(&ui.Field{Label: "Name", Control: ui.NewInput(suggested), Hint: "letters, digits, . - _"})
 	e.taken = taken
 	return e
 }
 
-func (e *editor) show(field *ui.Field) *ui.Field {
+func (e *editor) add(field *ui.Field) *ui.Field {
 	e.form.Fields = append(e.form.Fields, field)
 	return field
 }

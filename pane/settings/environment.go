@@ -24,7 +24,7 @@ type variable struct {
 // environment ends the form with a button that adds a variable, and a row for each.
 func (e *editor) environment(env config.Environment, applies func() bool) {
 	add := &ui.Button{Text: ui.Styled(ui.Accent, "+ Add a variable")}
-	heading := e.show(&ui.Field{Label: "Environment", Control: add})
+	heading := e.add(&ui.Field{Label: "Environment", Control: add})
 	e.when(applies, heading)
 
 	rows := map[string]*variable{}
@@ -34,7 +34,7 @@ func (e *editor) environment(env config.Environment, applies func() bool) {
 		if v == nil {
 			v = &variable{field: ui.Field{Label: "  " + name}}
 			rows[name] = v
-			e.show(&v.field)
+			e.add(&v.field)
 			e.when(func() bool { return applies() && !v.removed }, &v.field)
 			was, had := env[name]
 			e.parts = append(e.parts, func() []edit {

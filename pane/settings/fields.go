@@ -19,7 +19,7 @@ func (e *editor) bind(field *ui.Field, dotted string, read func() (config.Litera
 		}
 		return []edit{{field, strings.Split(dotted, "."), value, value != was, err}}
 	})
-	return e.show(field)
+	return e.add(field)
 }
 
 func text(s string) config.Literal {
@@ -98,7 +98,7 @@ func (e *editor) choice(label, dotted, value string, options []string, hint stri
 // kind adds an entry's kind, which only a new entry may choose.
 func (e *editor) kind(kind string, kinds []string) *ui.Choice {
 	choice := &ui.Choice{Options: kinds, Value: kind}
-	field := e.show(&ui.Field{Label: "Kind", Control: choice})
+	field := e.add(&ui.Field{Label: "Kind", Control: choice})
 	if e.name == nil {
 		field.Control, field.Value = nil, plain(kind)
 	}

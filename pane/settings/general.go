@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/state/config"
 )
@@ -33,7 +34,7 @@ func (s *settings) generalRows() []row {
 		setting("council", "Council", "Eitri is "+cmp.Or(c.Council.Eitri, automatic), "Eitri is the profile that Thor delegates to.", func(e *editor) {
 			e.choice("Eitri", "eitri", c.Council.Eitri, profiles, "")
 		}),
-		setting("github", "GitHub token", cmp.Or(s.short(c.GitHub.SessionTokenPath), "your own"), "Sessions in containers and on other machines push with it.", func(e *editor) {
+		setting("github", "GitHub token", cmp.Or(show.Path(c.GitHub.SessionTokenPath), "your own"), "Sessions in containers and on other machines push with it.", func(e *editor) {
 			e.text("Token file", "session_token_path", "none: GH_TOKEN, GITHUB_TOKEN or gh's login", "")
 		}),
 	}
@@ -49,7 +50,7 @@ func (s *settings) keyRows() (rows []row) {
 	for _, b := range s.bindings {
 		key, detail := ui.Styled(ui.Accent, b.Key), []ui.Line{dim("In tmux.conf:  ").Add(ui.Plain, "set -g "+b.Action.Option()+" KEY").Add(ui.Dim, "  (off for none)")}
 		if b.Conflict != "" {
-			key, detail = ui.Styled(ui.Warn, "! taken"), trouble(b.Conflict, b.Fix)
+			key, detail = ui.Styled(ui.Warn, "! taken"), show.Trouble(b.Action.Title, b.Conflict, b.Fix)
 		}
 		r := row{id: string(b.Action.ID), cells: []ui.Line{key, plain(b.Action.Title), dim(b.Action.Option())}, detail: detail}
 		if b.Key == "" && b.Conflict == "" {

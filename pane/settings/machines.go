@@ -2,10 +2,10 @@ package settings
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/state/config"
@@ -40,11 +40,11 @@ func (s *settings) machineRows() (rows []row) {
 		case seen.Reason != "" && seen.Reachable:
 			status, r.detail = ui.Styled(ui.Warn, "! no runtime"), s.whyNoRuntime(seen)
 		case seen.Reason != "":
-			status, r.detail = ui.Styled(ui.Bad, "× unreachable"), trouble(seen.Reason, seen.Fix)
+			status, r.detail = ui.Styled(ui.Bad, "× unreachable"), show.Trouble(seen.ID, seen.Reason, seen.Fix)
 		case seen.Reachable:
 			status = ui.Styled(ui.Good, "● ready")
 			if seen.Platform != "" {
-				r.detail = []ui.Line{dim(fmt.Sprintf("%s, %g CPUs, %.0f GiB", seen.Platform, seen.Capacity.CPUs, float64(seen.Capacity.Memory)/(1<<30)))}
+				r.detail = []ui.Line{dim(seen.Platform + ", " + show.Size(seen.Capacity))}
 			}
 		}
 		r.cells = []ui.Line{plain(id), address, status, dim(runtimesOf(s.fleet, id))}
@@ -73,11 +73,11 @@ func runtimesOf(fleet api.Fleet, machine string) string {
 func (s *settings) whyNoRuntime(m api.Machine) (lines []ui.Line) {
 	for _, t := range s.fleet.Targets {
 		if t.Machine == m.ID {
-			lines = append(lines, trouble(t.ID+": "+t.Reason, t.Fix)...)
+			lines = append(lines, show.Trouble(t.ID, t.Reason, t.Fix)...)
 		}
 	}
 	if lines == nil {
-		return trouble(m.Reason, m.Fix)
+		return show.Trouble(m.ID, m.Reason, m.Fix)
 	}
 	return lines
 }
@@ -131,7 +131,7 @@ func (s *settings) test(id string) {
 		case m.Reachable || id == config.Local:
 			s.app.Tell(id+" has no runtime", s.whyNoRuntime(m), nil)
 		default:
-			text := append(trouble(m.Reason, m.Fix), nil, dim("Log in here to accept a new host key, or to give a passphrase or a second factor."))
+			text := append(show.Trouble(m.ID, m.Reason, m.Fix), nil, dim("Log in here to accept a new host key, or to give a passphrase or a second factor."))
 			s.app.Push(ui.Dialog("No connection to "+id, &ui.Prose{Lines: text}, ui.Key{Name: "enter", Label: "log in", Do: func() {
 				if s.app.Pop(); s.mj(false, "connect", "--", id) {
 					s.test(id)

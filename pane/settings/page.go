@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 )
@@ -58,7 +59,7 @@ func (s *settings) Draw(c ui.Canvas) {
 	r, _ := list.Current()
 	detail := ui.Prose{Lines: r.detail}
 	if s.broken != nil {
-		detail.Lines = slices.Insert(slices.Clone(r.detail), 0, ui.Bullet(ui.Bad, "×", s.short(s.broken.Error())))
+		detail.Lines = slices.Insert(slices.Clone(r.detail), 0, ui.Bullet(ui.Bad, "×", show.Path(s.broken.Error())))
 	}
 	if len(detail.Lines) > 0 {
 		var below ui.Canvas
@@ -77,13 +78,4 @@ func checkbox(checked bool) ui.Line {
 		return plain("[").Add(ui.Accent, "x").Add(ui.Plain, "]")
 	}
 	return plain("[ ]")
-}
-
-// trouble is the detail of an entry that doesn't work.
-func trouble(reason, fix string) []ui.Line {
-	lines := []ui.Line{ui.Bullet(ui.Bad, "×", reason)}
-	if fix != "" {
-		lines = append(lines, ui.Bullet(ui.Plain, "→", fix))
-	}
-	return lines
 }

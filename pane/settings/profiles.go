@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
@@ -53,7 +54,7 @@ func (s *settings) profileRows() (rows []row) {
 		_, configured := s.config.Profiles[id]
 		r := row{
 			id:    key.String(),
-			cells: []ui.Line{checkbox(!p.Disabled), plain(id), dim(p.Kind), dim(cmp.Or(joinWords(p.Command), s.short(p.Home)))},
+			cells: []ui.Line{checkbox(!p.Disabled), plain(id), dim(p.Kind), dim(cmp.Or(joinWords(p.Command), show.Path(p.Home)))},
 			keys: []ui.Key{
 				{Name: "enter", Label: "edit", Do: func() { s.editProfile(s.edit(key...), p) }},
 				s.switchKey(key, p.Disabled, configured, p.Kind, ""),

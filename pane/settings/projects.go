@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/state/config"
@@ -31,7 +32,7 @@ func (s *settings) projectRows() (rows []row) {
 		p, key := s.config.Projects[id], config.Key{"projects", id}
 		rows = append(rows, row{
 			id:     key.String(),
-			cells:  []ui.Line{plain(id), dim("project"), dim(cmp.Or(s.short(p.Path), "bundle "+p.Bundle))},
+			cells:  []ui.Line{plain(id), dim("project"), dim(cmp.Or(show.Path(p.Path), "bundle "+p.Bundle))},
 			detail: []ui.Line{dim("setup  ").Add(ui.Plain, cmp.Or(p.Setup, "none")), dim("check  ").Add(ui.Plain, cmp.Or(p.Check, "none"))},
 			keys: []ui.Key{
 				{Name: "enter", Label: "edit", Do: func() { s.editProject(s.edit(key...), p) }},
@@ -64,7 +65,7 @@ func (s *settings) bundleRows() (rows []row) {
 		var names []string
 		for _, repository := range b.Repositories {
 			names = append(names, repository.ID)
-			r.detail = append(r.detail, plain(repository.Destination).Add(ui.Dim, " ← "+repository.URL+s.short(repository.Local)))
+			r.detail = append(r.detail, plain(repository.Destination).Add(ui.Dim, " ← "+repository.URL+show.Path(repository.Local)))
 		}
 		r.cells = []ui.Line{plain(id), dim("bundle"), dim(strings.Join(names, ", "))}
 		rows = append(rows, r)

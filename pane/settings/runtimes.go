@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/state/config"
@@ -64,7 +65,7 @@ func (s *settings) runtimeRow(t config.Target, seen api.Target) row {
 	case seen.Available:
 		status, r.detail = ui.Styled(ui.Good, "● available").Add(ui.Dim, " "+seen.Version), []ui.Line{boundary(t)}
 	case seen.Reason != "" && !seen.Disabled:
-		status, r.detail = ui.Styled(ui.Bad, "× unavailable"), trouble(seen.Reason, seen.Fix)
+		status, r.detail = ui.Styled(ui.Bad, "× unavailable"), show.Trouble(seen.ID, seen.Reason, seen.Fix)
 	}
 	r.cells = []ui.Line{checkbox(!t.Disabled), plain(t.ID), dim(t.Kind), dim(t.Machine), status}
 	return r
@@ -105,7 +106,7 @@ func (s *settings) switchKey(key config.Key, disabled, configured bool, kind, ma
 func (s *settings) editRuntime(e *editor, t config.Target) {
 	kind := e.kind(t.Kind, config.TargetKinds)
 	machine := &ui.Choice{Options: s.machineIDs(), Value: t.Machine}
-	if field := e.show(&ui.Field{Label: "Machine", Control: machine}); t.ID != "" {
+	if field := e.add(&ui.Field{Label: "Machine", Control: machine}); t.ID != "" {
 		field.Control, field.Value = nil, plain(t.Machine)
 	}
 	e.implied("machine", func() string { return remote(machine.Value) })

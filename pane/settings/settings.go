@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mj/tmux-mj/keymap"
+	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
@@ -79,7 +80,7 @@ func Open(app *ui.App, dial rpc.Dialer, bindings Bindings, section keymap.ID) {
 	s.loaded(config.Load(d))
 	s.ctx = app.Push(&ui.Page{
 		Title: "Settings", Body: s, Keys: s.keys,
-		Note: func() ui.Line { return ui.Styled(ui.Dim, s.short(s.config.File)) },
+		Note: func() ui.Line { return ui.Styled(ui.Dim, show.Path(s.config.File)) },
 	})
 	s.follow(bindings)
 }
@@ -161,14 +162,6 @@ func (s *settings) remove(what string, uses func(api.Session) bool, keys ...conf
 		changes = append(changes, config.Change{Key: key, Value: config.Absent})
 	}
 	s.app.Confirm("Remove", "Remove "+what+" from config.toml?", "remove", func() { s.save(changes...) })
-}
-
-// short writes the home directory as ~.
-func (s *settings) short(path string) string {
-	if rest, ok := strings.CutPrefix(path, s.dirs.Home+"/"); ok {
-		return "~/" + rest
-	}
-	return path
 }
 
 func ids[T any](entries map[string]T) []string { return slices.Sorted(maps.Keys(entries)) }
