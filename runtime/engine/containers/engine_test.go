@@ -16,6 +16,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/engine/containers"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
@@ -206,4 +207,13 @@ func TestPodmanKeepsAWorkspaceWhereItIsTold(t *testing.T) {
 			f.Errorf("the helper's root still has %v", left)
 		}
 	}, "podman")
+}
+
+func TestASmokeTestPassesAndLeavesNothing(t *testing.T) {
+	conform(t, func(f *fixture) {
+		if notices, err := f.Engine.(*containers.Engine).Smoke(f.Context(), f.spec); notices != nil || err != nil {
+			f.Errorf("got %q, %v", notices, err)
+		}
+		f.lists(f)
+	})
 }
