@@ -18,12 +18,14 @@ type Runtime struct {
 	Kind    string
 	Account Account  // who can use it: root for containerd
 	Env     []string // how that account finds it
-	cli     []string
+
+	cli  []string
+	sshd *shared[Host]
 }
 
 var (
 	podman, docker, containerd, apple shared[Runtime]
-	containerdSocket                  shared[string]
+	containerdSocket, podmanService   shared[string]
 
 	//go:embed container.sh
 	appleStandIn []byte
@@ -41,7 +43,7 @@ func Start(t testing.TB, kind string) Runtime {
 	case "containerd":
 		return containerd.get(func() Runtime {
 			root := Account{Name: "root", Home: Dir(t)}
-			r := Runtime{kind, root, []string{"CONTAINERD_ADDRESS=" + startContainerd(t)}, []string{"ctr", "-n", "tmux-mj"}}
+			r := Runtime{kind, root, []string{"CONTAINERD_ADDRESS=" + startContainerd(t)}, []string{"ctr", "-n", "tmux-mj"}, new(shared[Host])}
 			Output(t, r.Command(t, "image", "import", savedImage(t)))
 			return r
 		})
@@ -60,11 +62,27 @@ func (r Runtime) Command(t testing.TB, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// SSH starts an sshd whose logins find the runtime.
+// SSH returns a way to the account, whose logins find the runtime.
 func (r Runtime) SSH(t testing.TB) Host {
 	t.Helper()
-	env := append([]string{"HOME=" + r.Account.Home}, r.Env...)
-	return NewSSHD(t, "SetEnv "+strings.Join(env, " ")).As(t, r.Account)
+	return r.sshd.get(func() Host {
+		env := append([]string{"HOME=" + r.Account.Home}, r.Env...)
+		return NewSSHD(t, "SetEnv "+strings.Join(env, " ")).As(t, r.Account)
+	})
+}
+
+// EnvAway is Env for the account when it has another HOME. Podman keeps its
+// images there, so it is then reached through a service.
+func (r Runtime) EnvAway(t testing.TB) []string {
+	t.Helper()
+	if r.Kind != "podman" {
+		return r.Env
+	}
+	return []string{"CONTAINER_HOST=unix://" + podmanService.get(func() string {
+		socket := filepath.Join(r.Account.runtimeDir(), "service")
+		serve(t, r.Command(t, "system", "service", "--time=0", "unix://"+socket), "unix", socket)
+		return socket
+	})}
 }
 
 // Network is the choice of network with which a container starts here and
@@ -125,7 +143,7 @@ func startDocker(t testing.TB) Runtime {
 	write(t, config, `{"deprecated-key-path": "%s/key.json"}`, dir)
 	serve(t, command(t, "dockerd", "--config-file", config, "--host", "unix://"+socket, "--group", account.Name,
 		"--containerd", startContainerd(t), "--data-root", dir+"/data", "--exec-root", dir+"/exec", "--pidfile", dir+"/pid"), "unix", socket)
-	r := Runtime{"docker", account, []string{"DOCKER_HOST=unix://" + socket}, []string{"docker"}}
+	r := Runtime{"docker", account, []string{"DOCKER_HOST=unix://" + socket}, []string{"docker"}, new(shared[Host])}
 	Output(t, r.Command(t, "load", "-q", "-i", savedImage(t)))
 	return r
 }
@@ -145,7 +163,7 @@ events_logger = "file"
 exit_command_delay = 5
 `)
 	account.Own(t, account.Home)
-	r := Runtime{"podman", account, []string{"XDG_RUNTIME_DIR=" + account.runtimeDir()}, []string{"podman"}}
+	r := Runtime{"podman", account, []string{"XDG_RUNTIME_DIR=" + account.runtimeDir()}, []string{"podman"}, new(shared[Host])}
 	Output(t, r.Command(t, "load", "-q", "-i", savedImage(t)))
 	return r
 }
@@ -156,5 +174,5 @@ func standInForApple(t testing.TB) Runtime {
 	r, bin := Start(t, "docker"), Dir(t)
 	check(t, os.WriteFile(filepath.Join(bin, "container"), appleStandIn, 0o755))
 	check(t, os.WriteFile(filepath.Join(bin, "sw_vers"), []byte("#!/bin/sh\necho 26.0.1\n"), 0o755))
-	return Runtime{"apple-container", r.Account, []string{r.Env[0], "PATH=" + bin + ":" + systemPath}, r.cli}
+	return Runtime{"apple-container", r.Account, []string{r.Env[0], "PATH=" + bin + ":" + systemPath}, r.cli, new(shared[Host])}
 }
