@@ -67,8 +67,8 @@ func (t *tree) wait(cmd *exec.Cmd) int {
 // members lists the agent's living processes: this worker's descendants, and
 // whatever carries its mark, as the orphans of a killed worker do. It leaves
 // out the worker's own helpers, such as git, and all that an agent started for
-// another owner, such as the daemon.
-func (t *tree) members() ([]int, error) {
+// another owner, such as the daemon, and spare with all under it.
+func (t *tree) members(spare int) ([]int, error) {
 	table, err := processes()
 	if err != nil {
 		return nil, fmt.Errorf("list processes: %w", err)
@@ -83,6 +83,9 @@ func (t *tree) members() ([]int, error) {
 	var found []int
 	var visit func(e entry, inherited bool)
 	visit = func(e entry, inherited bool) {
+		if e.pid == spare && spare != 0 {
+			return
+		}
 		env := environmentOf(e.pid)
 		owner := env.get(api.SessionVariable)
 		marked := owner == t.session && env.get(protocol.SocketVariable) == t.socket
@@ -108,41 +111,36 @@ func (t *tree) members() ([]int, error) {
 	return found, nil
 }
 
-// end hangs up on every member but spare, and then kills what is left.
+// end hangs up on every member, and then kills what is left.
 func (t *tree) end(spare int) error {
 	asked := make(map[int]bool)
 	began := time.Now()
-	for pause, clear := time.Millisecond, 0; ; {
-		members, err := t.members()
-		if err != nil {
-			return err
-		}
-		left := 0
-		for _, pid := range members {
-			if pid == spare {
-				continue
-			}
-			left = pid
-			signals := []syscall.Signal{syscall.SIGKILL}
-			if time.Since(began) < politeness {
-				if signals = nil; !asked[pid] {
-					signals, asked[pid] = []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM, syscall.SIGCONT}, true
-				}
-			}
-			for _, signal := range signals {
-				_ = syscall.Kill(pid, signal) // the next listing says whether it worked
-			}
-		}
+	for pause, empty := time.Millisecond, false; ; {
+		members, err := t.members(spare)
 		switch {
-		case left == 0 && clear > 0:
-			return nil
-		case left == 0:
-			clear++ // a process that forks and exits can slip through one listing
+		case err != nil, len(members) == 0 && empty:
+			return err
+		case len(members) == 0:
+			empty = true // a process that forks and exits can slip through one listing
+			continue
 		case time.Since(began) > politeness+killPatience:
-			return fmt.Errorf("process %d will not die, and may still be writing: end it yourself, as its owner", left)
-		default:
-			time.Sleep(pause)
-			pause, clear = min(2*pause, 50*time.Millisecond), 0
+			return fmt.Errorf("process %d will not die, and may still be writing: end it yourself, as its owner", members[0])
 		}
+		for _, pid := range members {
+			if time.Since(began) > politeness {
+				kill(pid, syscall.SIGKILL)
+			} else if !asked[pid] {
+				asked[pid] = true
+				kill(pid, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGCONT)
+			}
+		}
+		time.Sleep(pause)
+		pause, empty = min(2*pause, 50*time.Millisecond), false
+	}
+}
+
+func kill(pid int, signals ...syscall.Signal) {
+	for _, signal := range signals {
+		_ = syscall.Kill(pid, signal) // the next listing says whether it worked
 	}
 }
