@@ -56,7 +56,17 @@ func (e environment) lookPath(program, dir string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", exec.ErrNotFound
+	return "", fmt.Errorf("%s: %w of the session", program, exec.ErrNotFound)
+}
+
+// shell returns the user's, or in an image that names none the best there is.
+func (e environment) shell() string {
+	for _, name := range []string{e.get("SHELL"), "bash"} {
+		if path, err := e.lookPath(name, "/"); err == nil {
+			return path
+		}
+	}
+	return "/bin/sh"
 }
 
 // leaked are the variables that describe the caller's pane and shell. Package

@@ -20,7 +20,7 @@ const notFound = 127
 func (w *worker) exec(ctx context.Context, req protocol.ExecRequest, pipe rpc.Pipe) (int, error) {
 	cmd, wait, err := w.startExec(req, pipe)
 	if errors.Is(err, exec.ErrNotFound) {
-		_, err = fmt.Fprintf(protocol.Stderr.Writer(pipe), "mj: %s: command not found in the session\n", req.Argv[0])
+		_, err = fmt.Fprintf(protocol.Stderr.Writer(pipe), "mj: %v\n", err)
 		return notFound, err
 	} else if err != nil {
 		return 0, err
@@ -37,13 +37,14 @@ func (w *worker) startExec(req protocol.ExecRequest, pipe rpc.Pipe) (cmd *exec.C
 	if !status.Launched {
 		return nil, nil, protocol.ErrNoAgent.Errorf("the session's agent has been ended: `mj restart` starts it again")
 	}
-	if len(req.Argv) == 0 {
-		return nil, nil, errors.New("no command was given")
-	}
 	w.mu.Lock()
 	cmd = &exec.Cmd{Args: req.Argv, Dir: r.process.cmd.Dir, Env: r.process.cmd.Env}
 	w.mu.Unlock()
-	if cmd.Path, err = environment(cmd.Env).lookPath(req.Argv[0], cmd.Dir); err != nil {
+	env := environment(cmd.Env)
+	if len(cmd.Args) == 0 {
+		cmd.Args = []string{env.shell()}
+	}
+	if cmd.Path, err = env.lookPath(cmd.Args[0], cmd.Dir); err != nil {
 		return nil, nil, err
 	}
 	if req.Terminal != nil {

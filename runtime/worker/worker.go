@@ -58,6 +58,7 @@ func Serve(ctx context.Context, l net.Listener, session, stateDir, socket string
 	w.home.Serve(&server)
 	protocol.Launch.Handle(&server, w.launch)
 	protocol.End.Handle(&server, w.end)
+	protocol.Conversation.Handle(&server, func(ctx context.Context, _ rpc.None) ([]string, error) { return w.home.Conversation(ctx) })
 	protocol.Watch.Handle(&server, w.watch)
 	protocol.Attach.Handle(&server, w.attach)
 	protocol.Capture.Handle(&server, w.terminal.capture)

@@ -18,6 +18,8 @@ const (
 	Launch rpc.Method[LaunchRequest, Status] = "launch"
 	// End returns once the agent's whole process tree is gone.
 	End rpc.Method[EndRequest, Status] = "end"
+	// Conversation lists the harness's files that an archive must hold.
+	Conversation rpc.Method[rpc.None, []string] = "conversation"
 	// Watch gives the status now and after each change.
 	Watch rpc.Feed[rpc.None, Status] = "watch"
 )
@@ -110,7 +112,7 @@ type CaptureRequest struct {
 
 // An ExecRequest runs a command in the agent's directory and environment.
 type ExecRequest struct {
-	Argv     []string `json:"argv"`
+	Argv     []string `json:"argv"`               // empty for a shell
 	Terminal *Size    `json:"terminal,omitempty"` // nil for pipes
 }
 
