@@ -1,0 +1,38 @@
+package api
+
+import (
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+// The calls of review, in which a second agent reads a session's changes.
+const (
+	RunReview    rpc.Method[Ref, Review]      = "review" // returns when the reviewer has
+	ReviewStatus rpc.Method[Ref, ReviewState] = "review-status"
+)
+
+// ReviewOff is the notice for a session in a directory with no committed checkout.
+const ReviewOff = "Review is off: it captures changes from Git history, and this directory has no committed checkout."
+
+// A Review is what a reviewer made of a session's changes.
+type Review struct {
+	Profile  string    `json:"profile"`
+	Findings string    `json:"findings"` // empty if it found nothing wrong
+	Finished time.Time `json:"finished"`
+}
+
+// Prompt is what to Send to the session's agent.
+func (r Review) Prompt() string {
+	return "A reviewer has read your changes. Check each finding, fix those that hold, and say why the others don't.\n\n" + r.Findings
+}
+
+// ReviewState says whether and how a session is reviewed.
+type ReviewState struct {
+	Enabled bool    `json:"enabled"`
+	Reason  string  `json:"reason,omitempty"` // why not
+	Profile string  `json:"profile,omitempty"`
+	Trigger string  `json:"trigger,omitempty"` // off or push
+	Running bool    `json:"running"`
+	Last    *Review `json:"last"`
+}

@@ -1,0 +1,68 @@
+// Package council drives agents over the Agent Client Protocol, for headless
+// runs, for Eitri and for review, and decides what they may do.
+//
+// Three things hold an agent to its mode. It is put in the mode in which it
+// asks most, and its requests are judged. The files and terminals that we host
+// for it are held to the roots. And when no person is there to ask, the kernel
+// refuses the writes that the mode would.
+package council
+
+import (
+	"context"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+)
+
+// An Agent is a program that speaks ACP.
+type Agent struct {
+	Argv, Env []string
+	Mode      string            // the id of the mode to put it in, if it has any
+	Options   map[string]string // likewise, by the id of each configuration option
+	State     []string          // the directories that are its own to write
+	Secrets   []string          // values to keep out of logs, beyond those that their names in Env give away
+	Sandboxed bool              // it confines its own commands, in a way that Landlock would break
+}
+
+// A Config starts an agent.
+type Config struct {
+	Agent
+	Launcher
+	Roots  []string // the working directory first
+	Policy api.Mode
+	Resume string // the agent's id of a conversation to go on with
+	MCP    []harness.MCPServer
+
+	// Ask shows a person what Policy doesn't allow. If it is nil, that is rejected.
+	Ask func(context.Context, api.Approval) (bool, error)
+
+	// Emit is given one event at a time, and the agent waits while it does.
+	Emit          func(api.Event)
+	Debug, Stderr bool // whether to emit those events too
+
+	// Patience is how long the agent may take to start, and then to say its next
+	// word while it isn't waiting for us. Zero means the defaults below.
+	Patience time.Duration
+}
+
+// The limits on an agent.
+const (
+	startPatience = 90 * time.Second
+	turnPatience  = 15 * time.Minute
+	maxFrame      = 8 << 20 // a message of the protocol, and an answer
+	maxFile       = 4 << 20
+	maxOutput     = 1 << 20 // what is kept of a hosted terminal's
+	maxTerminals  = 32
+)
+
+// Run starts an agent for one turn.
+func Run(ctx context.Context, cfg Config, prompt string) (result api.Result) {
+	s, err := Start(ctx, cfg)
+	if err == nil {
+		result = s.Prompt(context.WithoutCancel(ctx), prompt)
+		err = s.Close()
+	}
+	result.Fail(err)
+	return result
+}

@@ -1,0 +1,81 @@
+package council
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/coder/acp-go-sdk"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+// allows is the whole of the modes' meaning. An edit that names no file can't
+// be shown to be inside the roots.
+func allows(mode api.Mode, r roots, a action) bool {
+	if mode != api.Auto {
+		return mode == api.Yolo
+	}
+	paths := a.paths(r[0].Name())
+	return a.changesFiles() && len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool { return !r.editable(path) })
+}
+
+// permit decides by the mode, or else by a person.
+func (c *client) permit(ctx context.Context, a action) bool {
+	allowed := allows(c.Policy, c.roots, a)
+	if !allowed && c.Ask != nil {
+		defer c.watchdog.hold()()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(c.turn.context(), cancel)()
+		yes, err := c.Ask(ctx, a.approval())
+		allowed = yes && err == nil
+	}
+	c.turn.decide(a.id, allowed)
+	decided := api.Event{Type: api.PermissionEvent, ToolCallID: string(a.id), Title: a.title, Kind: string(a.kind), Decision: api.Rejected}
+	if allowed {
+		decided.Decision = api.Allowed
+	}
+	c.emit(decided)
+	return allowed
+}
+
+// permitHosted judges what the agent wants us to do for it like any other
+// request, unless it has just been given leave for that very thing.
+func (c *client) permitHosted(ctx context.Context, a action) error {
+	a.id = acp.ToolCallId(fmt.Sprint("mj-", a.kind, "-", c.hosted.Add(1)))
+	if c.Policy == api.Yolo || c.turn.covers(a, c.roots[0].Name()) || c.permit(ctx, a) {
+		return nil
+	}
+	return fmt.Errorf("permission was refused (the mode is %s)", c.Policy)
+}
+
+func (c *client) RequestPermission(ctx context.Context, req acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
+	a := c.turn.record(req.ToolCall)
+	// Ids and order differ between agents, so options are chosen by kind. Leave
+	// for good would outlast the check that this request has passed.
+	kinds := []acp.PermissionOptionKind{acp.PermissionOptionKindRejectOnce}
+	if c.permit(ctx, a) {
+		kinds = []acp.PermissionOptionKind{acp.PermissionOptionKindAllowOnce}
+		if c.Policy == api.Yolo {
+			kinds = append(kinds, acp.PermissionOptionKindAllowAlways)
+		}
+	}
+	for _, kind := range kinds {
+		i := slices.IndexFunc(req.Options, func(o acp.PermissionOption) bool { return o.Kind == kind })
+		if i >= 0 && c.turn.context().Err() == nil {
+			return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeSelected(req.Options[i].OptionId)}, nil
+		}
+	}
+	c.turn.decide(a.id, false)
+	return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}, nil
+}
+
+// CreateElicitation declines: we offer no forms, so only a careless agent asks.
+func (c *client) CreateElicitation(context.Context, acp.CreateElicitationRequest) (acp.CreateElicitationResponse, error) {
+	return acp.CreateElicitationResponse{Decline: &acp.CreateElicitationDecline{Action: "decline"}}, nil
+}
+
+func (c *client) CompleteElicitation(context.Context, acp.CompleteElicitationNotification) error {
+	return nil
+}

@@ -1,0 +1,64 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/council"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+)
+
+// Confine is the far side of [council.Launcher]. It takes the directories that
+// may be written, as JSON, and a command, and returns the command's exit code
+// once nothing that it started is left.
+func Confine(ctx context.Context, args []string) (code int, err error) {
+	var writable []string
+	if len(args) < 2 || json.Unmarshal([]byte(args[0]), &writable) != nil {
+		return 0, errors.New("usage: mj-worker confine WRITABLE COMMAND...")
+	}
+	syscall.CloseOnExec(council.LifelineFD)
+	lifeline, dir := os.NewFile(council.LifelineFD, "lifeline"), os.NewFile(council.DirFD, "directory")
+
+	// A mark of its own tells this tree from the rest of the session's, and keeps
+	// the command's hooks from passing for the session's agent.
+	t := &tree{session: os.Getenv(api.SessionVariable), socket: fmt.Sprint("confined-", os.Getpid()), started: map[int]bool{}}
+	if err := errors.Join(dir.Chdir(), dir.Close(), t.adopt(), os.Setenv(protocol.SocketVariable, t.socket)); err != nil {
+		return 0, err
+	}
+	if writable != nil {
+		if err := council.Confine(writable); err != nil {
+			return 0, fmt.Errorf("confine the agent's writes: %w", err)
+		}
+	}
+	cmd := exec.Command(args[1], args[2:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := t.start(cmd); err != nil {
+		return 0, err
+	}
+	// Or we would hide from our parent that the command has closed them.
+	closed := errors.Join(os.Stdin.Close(), os.Stdout.Close())
+
+	ctx, cut := context.WithCancel(ctx)
+	exited := make(chan int, 1)
+	go func() {
+		exited <- t.wait(cmd)
+		cut()
+	}()
+	go func() {
+		_, _ = io.Copy(io.Discard, lifeline) // however it ends
+		cut()
+	}()
+	<-ctx.Done()
+	if err := errors.Join(closed, t.end(0)); err != nil {
+		return 0, err
+	}
+	return <-exited, nil
+}
