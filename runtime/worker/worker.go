@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
@@ -24,6 +25,7 @@ type worker struct {
 	tree      *tree
 	terminal  *terminal
 	loginPath func() string
+	company   atomic.Pointer[company] // of the latest launch
 
 	life      sync.Mutex // held by whoever starts or ends processes
 	callerEnv []string   // of the last launch that had one
@@ -70,6 +72,7 @@ func Serve(ctx context.Context, l net.Listener, session, stateDir, socket string
 	protocol.Hook.Handle(&server, w.hook)
 	protocol.Report.Handle(&server, w.report)
 	protocol.Ask.Handle(&server, w.ask)
+	w.serveCouncil(&server)
 
 	// The agent's last hooks still need the server.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))

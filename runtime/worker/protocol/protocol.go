@@ -68,6 +68,7 @@ const (
 // A LaunchRequest starts the session's agent.
 type LaunchRequest struct {
 	Harness harness.Launch `json:"harness"` // with the directory and the first prompt
+	Company Company        `json:"company,omitzero"`
 
 	// CallerEnv replaces the worker's own environment. It is for local bare,
 	// where a restart without one gets that of the launch before.

@@ -1,0 +1,204 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"log"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/council"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+)
+
+// A company is what a launch has besides a harness on its terminal. Its fields
+// don't change, and any may be nil.
+type company struct {
+	env     []string // that the launch's agents start from
+	helpers []*harness.Agent
+
+	eitri *council.Eitri
+	token string
+
+	chat     *council.Chat
+	converse func(context.Context) error
+
+	headless *council.Config
+	prompt   string
+}
+
+func (w *worker) serveCouncil(s *rpc.Server) {
+	w.company.Store(new(company))
+	protocol.Run.Handle(s, w.runHeadless)
+	protocol.Delegate.Handle(s, w.delegate)
+	protocol.Transcript.Handle(s, func(ctx context.Context, name string, send func(api.Event) error) error {
+		a, err := w.company.Load().find(name)
+		if err != nil {
+			return err
+		}
+		return a.Follow(ctx, send)
+	})
+	protocol.Cancel.Handle(s, func(_ context.Context, name string) (none rpc.None, err error) {
+		a, err := w.company.Load().find(name)
+		if err == nil {
+			a.Cancel()
+		}
+		return none, err
+	})
+	protocol.Converse.Handle(s, func(ctx context.Context, none rpc.None) (rpc.None, error) {
+		if c := w.company.Load(); c.chat != nil {
+			return none, c.converse(ctx)
+		}
+		return none, errNotDriven
+	})
+	protocol.Say.Handle(s, func(_ context.Context, prompt string) (none rpc.None, err error) {
+		if c := w.company.Load(); c.chat != nil {
+			return none, c.chat.Say(prompt)
+		}
+		return none, errNotDriven
+	})
+}
+
+var errNotDriven = errors.New("this session has no such agent: `mj new --council` starts one with Eitri")
+
+// A driven agent is Eitri or a chat's.
+type driven interface {
+	Follow(context.Context, func(api.Event) error) error
+	Cancel()
+}
+
+func (c *company) find(name string) (driven, error) {
+	switch {
+	case name == protocol.Eitri && c.eitri != nil:
+		return c.eitri, nil
+	case name == "" && c.chat != nil:
+		return c.chat, nil
+	}
+	return nil, errNotDriven
+}
+
+// startAgent readies a launch's helpers and then its own agent. One that speaks
+// only ACP gets our chat on its terminal.
+func (w *worker) startAgent(ctx context.Context, r *run, req protocol.LaunchRequest, site harness.Site) (agent *harness.Agent, err error) {
+	c, l := &company{env: site.Env}, req.Harness
+	defer func() {
+		if err != nil {
+			c.dismiss()
+			return
+		}
+		w.company.Store(c)
+		go func() {
+			<-r.over
+			c.dismiss()
+		}()
+	}()
+	if req.Company.Eitri != nil {
+		if err := w.convene(ctx, c, &l, req.Company); err != nil {
+			return nil, err
+		}
+	}
+	if agent, err = w.home.Start(ctx, l, site); err != nil || !l.ACP {
+		return agent, err
+	}
+	cfg := w.configure(l, agent)
+	if req.Company.Headless {
+		// Something has to hold the terminal, on which Run shows what happens.
+		c.headless, c.prompt = &cfg, agent.Prompt
+		agent.Argv, agent.Prompt = []string{"/bin/sh", "-c", "while read -r _; do :; done"}, ""
+		return agent, nil
+	}
+	cfg.Ask, cfg.MCP = w.asker(l.Profile.ID), l.MCP
+	c.chat = council.NewChat()
+	var begun atomic.Bool
+	c.converse = func(ctx context.Context) error {
+		if begun.Swap(true) {
+			return errors.New("the agent is running already")
+		}
+		return c.chat.Run(ctx, cfg, agent)
+	}
+	if agent.Prompt != "" {
+		err = c.chat.Say(agent.Prompt)
+	}
+	agent.Argv, agent.Prompt = []string{w.program, "chat", l.Profile.ID}, ""
+	return agent, err
+}
+
+// convene makes l Thor's.
+func (w *worker) convene(ctx context.Context, c *company, l *harness.Launch, helpers protocol.Company) error {
+	c.eitri, c.token = new(council.Eitri), rand.Text()
+	for cfg, launch := range map[*council.Config]*harness.Launch{&c.eitri.Coder: helpers.Eitri, &c.eitri.Explorer: helpers.Explorer} {
+		agent, err := w.home.Start(ctx, *launch, harness.Site{Worker: w.program, Env: c.env})
+		if err != nil {
+			return err
+		}
+		c.helpers, *cfg = append(c.helpers, agent), w.configure(*launch, agent)
+	}
+	c.eitri.Coder.Ask = w.asker(protocol.Eitri)
+	l.Instructions += council.ThorInstructions
+	l.MCP = append(slices.Clone(l.MCP), harness.MCPServer{
+		Name: "mj", Command: []string{w.program, "mcp"},
+		Env: map[string]string{protocol.SocketVariable: w.socket, protocol.TokenVariable: c.token},
+	})
+	return nil
+}
+
+func (c *company) dismiss() {
+	if c.eitri != nil {
+		c.eitri.Cancel()
+	}
+	for _, agent := range c.helpers {
+		if err := agent.Close(); err != nil {
+			log.Print(err)
+		}
+	}
+}
+
+func (w *worker) delegate(ctx context.Context, token string, thor rpc.Pipe) (rpc.None, error) {
+	c := w.company.Load()
+	if c.eitri == nil || subtle.ConstantTimeCompare([]byte(token), []byte(c.token)) != 1 {
+		return rpc.None{}, errors.New("that is not this Council's token")
+	}
+	return rpc.None{}, c.eitri.Serve(ctx, thor)
+}
+
+func (w *worker) asker(who string) func(context.Context, api.Approval) (bool, error) {
+	return func(ctx context.Context, a api.Approval) (bool, error) {
+		a.Who = who
+		return w.ask(ctx, a)
+	}
+}
+
+// configure says how to drive the ACP server of a launch, with nobody to ask.
+func (w *worker) configure(l harness.Launch, agent *harness.Agent) council.Config {
+	cfg := council.Config{
+		Agent: council.Agent{
+			Argv: agent.Argv, Env: agent.Env, Mode: l.ACPMode(), Options: l.ACPOptions(),
+			Sandboxed: l.Profile.Kind == harness.Codex,
+		},
+		Launcher: council.Launcher{Worker: w.program, Spawn: func(cmd *exec.Cmd) (func() int, error) {
+			return func() int { return w.tree.wait(cmd) }, w.tree.start(cmd)
+		}},
+		Roots:  append([]string{agent.Dir}, l.Roots...),
+		Policy: cmp.Or(map[harness.Policy]api.Mode{harness.Auto: api.Auto, harness.Unconstrained: api.Yolo}[l.Policy], api.Manual),
+		Resume: agent.Status().Conversation,
+	}
+	cfg.State = []string{agent.Home}
+	if l.Profile.Kind == harness.Command && l.Profile.Home != "" {
+		cfg.State = append(cfg.State, l.Profile.Home)
+	}
+	// Whatever a profile sets may have come from secrets.toml.
+	for _, pair := range l.Profile.Env {
+		if _, value, _ := strings.Cut(pair, "="); len(value) >= 12 && !strings.ContainsAny(value[:1], "/~") {
+			cfg.Secrets = append(cfg.Secrets, value)
+		}
+	}
+	return cfg
+}

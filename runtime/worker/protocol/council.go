@@ -1,0 +1,49 @@
+package protocol
+
+import (
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+// The agents that a worker drives over ACP. A string names one: Eitri, or "" for
+// the session's own agent when that has no terminal UI.
+const (
+	Transcript rpc.Feed[string, api.Event]    = "transcript" // its latest events, and then each new one
+	Cancel     rpc.Method[string, rpc.None]   = "cancel"     // what it is doing, and nothing else
+	Converse   rpc.Method[rpc.None, rpc.None] = "converse"   // the session's own agent lives as long as this call
+	Say        rpc.Method[string, rpc.None]   = "say"        // a prompt for it
+
+	// Delegate is a connection to Eitri's MCP server, for the bearer of the token
+	// that TokenVariable holds.
+	Delegate rpc.Duplex[string, rpc.None] = "delegate"
+
+	// Run is the one turn of a Headless launch. It ends with the result, once the
+	// agent's whole process tree has.
+	Run rpc.Feed[RunRequest, api.Event] = "run"
+)
+
+// TokenVariable is in the environment of Thor's MCP server alone.
+const TokenVariable = "MJ_COUNCIL_TOKEN"
+
+// The values of [harness.Seat.Helper].
+const (
+	Eitri    = "eitri"
+	Explorer = "explorer"
+	Reviewer = "reviewer"
+)
+
+// A Company is what a launch has besides its harness.
+type Company struct {
+	Eitri    *harness.Launch `json:"eitri,omitempty"` // with Explorer, it makes the launch a Council
+	Explorer *harness.Launch `json:"explorer,omitempty"`
+
+	// Headless leaves the harness, an ACP server, for Run to start.
+	Headless bool `json:"headless,omitempty"`
+}
+
+// A RunRequest says which logs to send among the events.
+type RunRequest struct {
+	Debug  bool `json:"debug,omitempty"`
+	Stderr bool `json:"stderr,omitempty"`
+}
