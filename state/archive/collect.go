@@ -1,0 +1,122 @@
+package archive
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// Keep is how many of a session's archives outlast a collection.
+const Keep = 3
+
+// Collect removes old archives, expired trash and the payloads that only they
+// needed. It never removes a session's last good archive, and passes over a
+// project that is being read or written.
+func (s Store) Collect(ctx context.Context, now time.Time) error {
+	projects, err := children(string(s))
+	for _, project := range projects {
+		err = errors.Join(err, collect(ctx, project, now))
+	}
+	return err
+}
+
+func collect(ctx context.Context, project string, now time.Time) error {
+	lock, err := lockDir(project, syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	store := &payloads{dir: filepath.Join(project, payloadsDir), lock: lock, buffer: make([]byte, 256<<10)}
+	defer store.Close()
+	shelves, err := shelvesOf(project)
+	if err != nil {
+		return err
+	}
+	needed, sound := map[string]bool{}, map[Payload]bool{}
+	for _, shelf := range shelves {
+		kept, err := shelf.prune(ctx, store, sound, now)
+		if err != nil {
+			return err
+		}
+		for _, ref := range kept {
+			if err := mark(ref, needed); err != nil {
+				return err
+			}
+		}
+	}
+	files, err := os.ReadDir(store.dir)
+	for _, f := range files {
+		if !needed[f.Name()] {
+			err = errors.Join(err, os.Remove(filepath.Join(store.dir, f.Name())))
+		}
+	}
+	return err
+}
+
+// prune removes the archives that have had their day and returns the others.
+func (s shelf) prune(ctx context.Context, store *payloads, sound map[Payload]bool, now time.Time) ([]Ref, error) {
+	if !s.trashed.IsZero() && now.Sub(s.trashed) > TrashLife {
+		return nil, errors.Join(os.RemoveAll(s.dir), syncDir(filepath.Dir(s.dir)))
+	}
+	if !s.trashed.IsZero() || len(s.refs) <= Keep {
+		return s.refs, nil
+	}
+	for i, ref := range s.refs {
+		m, err := ref.Load()
+		if err == nil {
+			err = store.check(ctx, m, sound)
+		}
+		if errors.Is(err, ErrDamaged) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		keep := max(Keep, i+1)
+		for _, old := range s.refs[keep:] {
+			err = errors.Join(err, os.Remove(old.Path))
+		}
+		return s.refs[:keep], errors.Join(err, syncDir(s.dir))
+	}
+	return s.refs, nil
+}
+
+// mark notes every hash in an archive without parsing it, so that a damaged
+// one keeps what might still be salvaged.
+func mark(ref Ref, needed map[string]bool) error {
+	if _, err := ref.Header(); errors.Is(err, ErrNewer) {
+		return err
+	}
+	data, err := os.ReadFile(ref.Path)
+	for word := range bytes.SplitSeq(data, []byte(`"`)) {
+		if len(word) == 64 {
+			needed[string(word)] = true
+		}
+	}
+	return err
+}
+
+// Size returns the bytes that the archive's manifest and payloads take. Other
+// archives may share the payloads.
+func (r Ref) Size() (int64, error) {
+	m, err := r.Load()
+	if err != nil {
+		return 0, err
+	}
+	info, err := os.Stat(r.Path)
+	if err != nil {
+		return 0, err
+	}
+	size, counted := info.Size(), map[string]bool{}
+	for e := range m.Files() {
+		if !counted[e.Sum] {
+			counted[e.Sum] = true
+			size += e.Size
+		}
+	}
+	return size, nil
+}

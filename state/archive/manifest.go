@@ -1,0 +1,206 @@
+package archive
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"net/url"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Version is the format that this build writes, and the newest that it reads.
+const Version = 1
+
+// MaxEntries bounds one archive. Files that match Git's index don't count.
+const MaxEntries = 1_000_000
+
+// A Manifest is the content of an archive file.
+type Manifest struct {
+	Header
+	Trees []Tree
+}
+
+// A Header is the file's first line, and all that a listing reads.
+type Header struct {
+	Version int             `json:"version"`
+	Session string          `json:"session"`
+	Created time.Time       `json:"created"`
+	Meta    json.RawMessage `json:"meta,omitempty"` // the caller's own
+}
+
+// A Tree is one directory with all that it held.
+type Tree struct {
+	Name    string  `json:"name"`
+	Site    string  `json:"site"` // where it was: on which machine, and on which side of a container's wall
+	Dir     Path    `json:"dir"`
+	Base    string  `json:"base,omitempty"` // the commit that the session started on
+	Entries []Entry `json:"entries"`        // sorted by path, so parents come first
+	Indexes []Index `json:"indexes,omitempty"`
+
+	// Withheld holds ignored files that stayed behind when the rest moved.
+	Withheld []Entry `json:"withheld,omitempty"`
+}
+
+// An Index stands for the working files that were, byte for byte, the blobs
+// that a Git index among the entries names.
+type Index struct {
+	Worktree Path        `json:"worktree"`
+	GitDir   Path        `json:"git_dir"`
+	Format   string      `json:"format"` // sha1 or sha256
+	Umask    fs.FileMode `json:"umask"`
+	Except   []Path      `json:"except,omitempty"` // changed or missing, relative to Worktree
+}
+
+// Kind is the type of an entry.
+type Kind string
+
+// The kinds of entry. An Object is a file that Git names after its content and
+// never changes, so it may be hard-linked.
+const (
+	Dir     Kind = "dir"
+	File    Kind = "file"
+	Object  Kind = "object"
+	Symlink Kind = "symlink"
+)
+
+// An Entry is a file, directory or symbolic link.
+type Entry struct {
+	Path     Path        `json:"path"`
+	Kind     Kind        `json:"kind"`
+	Mode     fs.FileMode `json:"mode,omitempty"`
+	Modified int64       `json:"modified,omitempty"` // nanoseconds since 1970
+	Target   Path        `json:"target,omitempty"`
+	Ignored  bool        `json:"ignored,omitempty"`
+	Site     string      `json:"site,omitempty"` // where a withheld file belongs
+
+	// Stamp changes whenever the file does. Empty means that it can't be told.
+	Stamp string `json:"stamp,omitempty"`
+	Payload
+}
+
+// HasPayload reports whether e is a regular file.
+func (e Entry) HasPayload() bool { return e.Kind == File || e.Kind == Object }
+
+// A Payload is the content of a file, and where the store keeps it.
+type Payload struct {
+	Size   int64  `json:"size,omitempty"`
+	Sum    string `json:"sum,omitempty"`  // SHA-256
+	Pack   string `json:"pack,omitempty"` // empty for one in a file of its own
+	Offset int64  `json:"offset,omitempty"`
+}
+
+// A Path is any bytes. In JSON it is percent-encoded where it has to be.
+type Path string
+
+// MarshalText implements encoding.TextMarshaler.
+func (p Path) MarshalText() ([]byte, error) {
+	if utf8.ValidString(string(p)) {
+		return []byte(strings.ReplaceAll(string(p), "%", "%25")), nil
+	}
+	return []byte(url.PathEscape(string(p))), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Path) UnmarshalText(text []byte) error {
+	s, err := url.PathUnescape(string(text))
+	*p = Path(s)
+	return err
+}
+
+// Inside reports whether p is clean and names something beneath a tree's top.
+func (p Path) Inside() bool {
+	s := string(p)
+	return s != "." && filepath.IsLocal(s) && path.Clean(s) == s && !strings.Contains(s, "\x00")
+}
+
+// Parent returns the directory that holds p.
+func (p Path) Parent() Path { return Path(path.Dir(string(p))) }
+
+// Tree returns the tree of that name, or nil.
+func (m *Manifest) Tree(name string) *Tree {
+	for i := range m.Trees {
+		if m.Trees[i].Name == name {
+			return &m.Trees[i]
+		}
+	}
+	return nil
+}
+
+// Files yields every entry that has a payload, withheld or not.
+func (m *Manifest) Files() iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		for _, t := range m.Trees {
+			for _, entries := range [][]Entry{t.Entries, t.Withheld} {
+				for i := range entries {
+					if entries[i].HasPayload() && !yield(&entries[i]) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Validate refuses a tree that could write outside its top or through a link.
+func (t *Tree) Validate() error {
+	dirs := map[Path]bool{".": true}
+	for i, e := range t.Entries {
+		if err := e.validate(); err != nil {
+			return err
+		}
+		if !dirs[e.Path.Parent()] || i > 0 && t.Entries[i-1].Path >= e.Path {
+			return fmt.Errorf("%q is repeated, out of order or not in a directory", e.Path)
+		}
+		if e.Kind == Dir {
+			dirs[e.Path] = true
+		}
+	}
+	for _, e := range t.Withheld {
+		if err := e.validate(); err != nil {
+			return err
+		}
+	}
+	for _, x := range t.Indexes {
+		if !dirs[x.Worktree] || !dirs[x.GitDir] || x.Format != "sha1" && x.Format != "sha256" || x.Umask&^fs.ModePerm != 0 {
+			return fmt.Errorf("the Git index of %q is described wrongly", x.Worktree)
+		}
+	}
+	return nil
+}
+
+func (e Entry) validate() error {
+	switch {
+	case !e.Path.Inside():
+		return fmt.Errorf("%q is not a path inside the workspace", e.Path)
+	case e.Mode&^fs.ModePerm != 0, e.Size < 0, e.Offset < 0, !e.HasPayload() && e.Kind != Dir && e.Kind != Symlink:
+		return fmt.Errorf("%q has an impossible kind, mode or size", e.Path)
+	}
+	return nil
+}
+
+func (m *Manifest) validate() error {
+	count := 0
+	for i := range m.Trees {
+		if err := m.Trees[i].Validate(); err != nil {
+			return err
+		}
+		count += len(m.Trees[i].Entries)
+	}
+	if count > MaxEntries {
+		return errors.New("it has too many entries")
+	}
+	for e := range m.Files() {
+		if !isSum(e.Sum) || e.Pack != "" && !isSum(e.Pack) {
+			return fmt.Errorf("%q has no valid payload", e.Path)
+		}
+	}
+	return nil
+}
+
+func isSum(s string) bool { return len(s) == 64 && strings.Trim(s, "0123456789abcdef") == "" }

@@ -1,0 +1,137 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// payloads reads one project's payloads, and keeps [Store.Collect] away from
+// them until it is closed. It is not for concurrent use.
+type payloads struct {
+	dir    string
+	lock   *os.File
+	last   *os.File // neighbours are mostly in one pack
+	buffer []byte
+}
+
+func openPayloads(projectDir string) (*payloads, error) {
+	lock, err := lockDir(projectDir, syscall.LOCK_SH)
+	if err != nil {
+		return nil, err
+	}
+	return &payloads{dir: filepath.Join(projectDir, payloadsDir), lock: lock, buffer: make([]byte, 256<<10)}, nil
+}
+
+func lockDir(dir string, how int) (*os.File, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(f.Fd()), how); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// File returns the path of the file that holds p.
+func (s *payloads) File(p Payload) string { return filepath.Join(s.dir, cmp.Or(p.Pack, p.Sum)) }
+
+// Copy writes p to w, and fails at the end if that did not match its hash.
+func (s *payloads) Copy(w io.Writer, p Payload) error {
+	if name := s.File(p); s.last == nil || s.last.Name() != name {
+		s.forget()
+		f, err := os.Open(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w: %s is missing", ErrDamaged, name)
+		} else if err != nil {
+			return err
+		}
+		s.last = f
+	}
+	hash := sha256.New()
+	n, err := io.CopyBuffer(io.MultiWriter(hash, w), io.NewSectionReader(s.last, p.Offset, p.Size), s.buffer)
+	if err == nil && (n != p.Size || hex.EncodeToString(hash.Sum(nil)) != p.Sum) {
+		return fmt.Errorf("%w: %s does not match its SHA-256", ErrDamaged, s.last.Name())
+	}
+	return err
+}
+
+func (s *payloads) forget() {
+	if s.last != nil {
+		s.last.Close()
+		s.last = nil
+	}
+}
+
+// Close releases the project.
+func (s *payloads) Close() error {
+	s.forget()
+	return s.lock.Close()
+}
+
+// check hashes each of m's payloads that is not in sound already.
+func (s *payloads) check(ctx context.Context, m *Manifest, sound map[Payload]bool) error {
+	for e := range m.Files() {
+		if sound[e.Payload] {
+			continue
+		}
+		if err := cmp.Or(ctx.Err(), s.Copy(io.Discard, e.Payload)); err != nil {
+			return fmt.Errorf("%w (the content of %q)", err, e.Path)
+		}
+		sound[e.Payload] = true
+	}
+	return nil
+}
+
+// A Reader is an open archive.
+type Reader struct {
+	*Manifest
+	*payloads
+}
+
+// Open returns the archive once its SHA-256 and every payload's are checked.
+func (r Ref) Open(ctx context.Context) (*Reader, error) {
+	m, err := r.Load()
+	if err != nil {
+		return nil, err
+	}
+	s, err := openPayloads(r.projectDir())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.check(ctx, m, map[Payload]bool{}); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return &Reader{m, s}, nil
+}
+
+// Verify checks the archive's SHA-256 and every payload's.
+func (r Ref) Verify(ctx context.Context) error {
+	reader, err := r.Open(ctx)
+	if err != nil {
+		return err
+	}
+	return reader.Close()
+}
+
+// LastGood returns the session's newest archive that verifies, or false.
+func (s Store) LastGood(ctx context.Context, session string) (Ref, bool, error) {
+	refs, err := s.List(session)
+	for _, ref := range refs {
+		if err := ref.Verify(ctx); !errors.Is(err, ErrDamaged) {
+			return ref, err == nil, err
+		}
+	}
+	return Ref{}, false, err
+}

@@ -1,0 +1,251 @@
+package archive
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Large is the size from which a payload has a file of its own, that all the
+// sessions of the project share. Smaller ones are packed, to be synced at once.
+const Large = 1 << 20
+
+// A Writer makes a session's next archive. It is not for concurrent use.
+type Writer struct {
+	// Previous is the newest readable manifest, or an empty one, and Last its archive.
+	Previous *Manifest
+	Last     Ref
+
+	*payloads
+	session  string
+	shelf    string
+	newest   time.Time
+	thorough bool
+
+	known map[string]Payload // by hash
+	sound map[Payload]bool
+	used  map[string]int64 // bytes of each pack that Previous refers to
+	sizes map[string]int64 // of the files looked at so far
+
+	pack      *os.File
+	packed    *bufio.Writer
+	next      Payload // the place of the next small payload
+	installed bool
+	scratch   []string
+}
+
+// Begin starts an archive. A thorough one hashes every payload that it takes
+// over from earlier archives; otherwise it is enough that they are there.
+func (s Store) Begin(project, session string, thorough bool) (*Writer, error) {
+	if err := errors.Join(checkName(project), checkName(session)); err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(string(s), project)
+	w := &Writer{
+		Previous: new(Manifest), session: session, shelf: filepath.Join(dir, liveDir, session), thorough: thorough,
+		known: map[string]Payload{}, sound: map[Payload]bool{}, used: map[string]int64{}, sizes: map[string]int64{},
+	}
+	err := errors.Join(makeDir(filepath.Join(dir, payloadsDir)), makeDir(w.shelf))
+	if err == nil {
+		w.payloads, err = openPayloads(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := w.loadPrevious(); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+func (w *Writer) loadPrevious() error {
+	refs, err := refsIn(w.shelf)
+	if len(refs) > 0 {
+		w.newest = refs[0].Created
+	}
+	for _, ref := range refs {
+		m, err := ref.Load()
+		if errors.Is(err, ErrDamaged) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		w.Previous, w.Last = m, ref
+		for e := range m.Files() {
+			if _, repeated := w.known[e.Sum]; !repeated {
+				w.known[e.Sum] = e.Payload
+				w.used[e.Pack] += e.Size
+			}
+		}
+		break
+	}
+	return err
+}
+
+// Find returns the payload with that hash and size if the store has it intact.
+func (w *Writer) Find(hash string, size int64) (Payload, bool) {
+	p, ok := w.known[hash]
+	if !ok && size >= Large && isSum(hash) {
+		p, ok = Payload{Size: size, Sum: hash}, true
+	}
+	switch {
+	case !ok || p.Size != size:
+		return Payload{}, false
+	case w.sound[p] || p.Pack != "" && p.Pack == w.next.Pack:
+		return p, true
+	}
+	whole := w.sizeOf(p)
+	if p.Pack != "" && whole > Large && w.used[p.Pack] < whole/2 {
+		// Moving out of a pack that is mostly dead lets it be collected.
+		var content bytes.Buffer
+		err := w.Copy(&content, p)
+		if err == nil {
+			p, err = w.append(hash, content.Bytes())
+		}
+		return p, err == nil
+	}
+	if whole < p.Offset+p.Size || w.thorough && w.Copy(io.Discard, p) != nil {
+		return Payload{}, false
+	}
+	w.sound[p] = true
+	return p, true
+}
+
+// sizeOf returns the size of the file that holds p, or -1.
+func (w *Writer) sizeOf(p Payload) int64 {
+	name := w.File(p)
+	if _, seen := w.sizes[name]; !seen {
+		w.sizes[name] = -1
+		if info, err := os.Stat(name); err == nil {
+			w.sizes[name] = info.Size()
+		}
+	}
+	return w.sizes[name]
+}
+
+// Put stores the next size bytes of r.
+func (w *Writer) Put(r io.Reader, size int64) (Payload, error) {
+	if size >= Large {
+		f, err := os.OpenFile(w.scratchName(), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return Payload{}, err
+		}
+		defer f.Close()
+		return w.install(f, io.TeeReader(r, f), size)
+	}
+	content := make([]byte, size)
+	if _, err := io.ReadFull(r, content); err != nil {
+		return Payload{}, err
+	}
+	hash := sum(content)
+	if p, ok := w.Find(hash, size); ok {
+		return p, nil
+	}
+	return w.append(hash, content)
+}
+
+// Link stores a large file that will never change, without copying it.
+func (w *Writer) Link(path string, size int64) (Payload, error) {
+	name := w.scratchName()
+	if err := os.Link(path, name); err != nil {
+		return Payload{}, err
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return Payload{}, err
+	}
+	defer f.Close()
+	p, err := w.install(f, f, size)
+	w.sound[p] = err == nil // it was hashed where it lies
+	return p, err
+}
+
+// install names f for the content that r gives. That mends a damaged copy.
+func (w *Writer) install(f *os.File, r io.Reader, size int64) (Payload, error) {
+	hash := sha256.New()
+	if n, err := io.CopyBuffer(hash, io.LimitReader(r, size), w.buffer); err != nil {
+		return Payload{}, err
+	} else if n != size {
+		return Payload{}, io.ErrUnexpectedEOF
+	}
+	if err := f.Sync(); err != nil {
+		return Payload{}, err
+	}
+	p := Payload{Size: size, Sum: hex.EncodeToString(hash.Sum(nil))}
+	w.forget()
+	w.installed = true
+	delete(w.sizes, w.File(p))
+	return p, os.Rename(f.Name(), w.File(p))
+}
+
+func (w *Writer) append(hash string, content []byte) (Payload, error) {
+	if w.pack == nil {
+		f, err := os.OpenFile(w.scratchName(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return Payload{}, err
+		}
+		w.pack, w.packed, w.next = f, bufio.NewWriterSize(f, 256<<10), Payload{Pack: sum([]byte(f.Name()))}
+	}
+	p := Payload{Size: int64(len(content)), Sum: hash, Pack: w.next.Pack, Offset: w.next.Offset}
+	w.next.Offset += p.Size
+	w.known[hash] = p
+	_, err := w.packed.Write(content)
+	return p, err
+}
+
+func (w *Writer) scratchName() string {
+	w.scratch = append(w.scratch, filepath.Join(w.dir, "partial-"+rand.Text()))
+	return w.scratch[len(w.scratch)-1]
+}
+
+// Current reports whether Last will do, if no file has changed: it
+// is the newest archive, and none of its payloads had to be stored again.
+func (w *Writer) Current() bool {
+	return w.Last.Path != "" && w.Last.Created.Equal(w.newest) && w.pack == nil && !w.installed
+}
+
+// Commit syncs the new payloads, reads them back, and then writes m. It sets
+// the header's Version, Session and Created.
+func (w *Writer) Commit(ctx context.Context, m *Manifest) (Ref, error) {
+	m.Version, m.Session, m.Created = Version, w.session, time.Now().UTC()
+	if !m.Created.After(w.newest) { // the clock was set back
+		m.Created = w.newest.Add(time.Nanosecond)
+	}
+	if err := m.validate(); err != nil {
+		return Ref{}, err
+	}
+	if w.pack != nil {
+		if err := errors.Join(w.packed.Flush(), w.pack.Sync()); err != nil {
+			return Ref{}, err
+		}
+		if err := os.Rename(w.pack.Name(), w.File(w.next)); err != nil {
+			return Ref{}, err
+		}
+	}
+	data, err := m.encode()
+	if err = errors.Join(err, syncDir(w.dir), w.check(ctx, m, w.sound)); err != nil {
+		return Ref{}, err
+	}
+	ref := Ref{SHA256: sum(data), Created: m.Created}
+	ref.Path = filepath.Join(w.shelf, m.Created.Format(timeLayout)+"-"+ref.SHA256+extension)
+	return ref, writeFile(w.scratchName(), ref.Path, data)
+}
+
+// Close removes what was not committed.
+func (w *Writer) Close() (err error) {
+	if w.pack != nil {
+		err = w.pack.Close()
+	}
+	for _, name := range w.scratch {
+		err = errors.Join(err, os.RemoveAll(name))
+	}
+	return errors.Join(err, w.payloads.Close())
+}
