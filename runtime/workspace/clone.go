@@ -1,0 +1,152 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+const cloneCall rpc.Method[cloneRequest, Cloned] = "workspace.clone"
+
+// fetchPatience is how long a new session waits for its remote before it
+// starts from what was fetched last.
+const fetchPatience = 15 * time.Second
+
+type cloneRequest struct {
+	Source  Project `json:"source"`
+	Session string  `json:"session"`
+	Base    string  `json:"base,omitempty"`
+}
+
+// Cloned is the result of a clone.
+type Cloned struct {
+	Checkouts []Checkout `json:"checkouts"`
+	Notices   []string   `json:"notices,omitempty"`
+}
+
+// Clone makes an independent checkout of source at source.CloneDir(session),
+// which must not exist. It starts on base, which is a branch, tag, commit or
+// #pull-request, or else on the remote's default branch.
+func Clone(ctx context.Context, dial rpc.Dialer, source Project, session, base string) (Cloned, error) {
+	return cloneCall.Call(ctx, dial, cloneRequest{source, session, base})
+}
+
+func clone(ctx context.Context, req cloneRequest) (Cloned, error) {
+	source := req.Source
+	if source.Head == "" {
+		return Cloned{}, fmt.Errorf("%s has no commit to check out: commit first, or work in it directly with --isolated=false", source.Dir)
+	}
+	c := cloning{session: req.Session, remote: source.Remote, from: repo(source.Top), config: slices.Concat(source.Local, source.Personal)}
+	dir := source.CloneDir(req.Session)
+	err := build(dir, func(partial string) (err error) {
+		c.git = repo(partial)
+		if c.refs, err = c.from.refs(ctx, "refs/remotes", "refs/tags"); err != nil {
+			return err
+		}
+		if err := c.seed(source.GitDir); err != nil {
+			return err
+		}
+		if err := c.begin(ctx, source, req.Base); err != nil {
+			return err
+		}
+		if err := c.checkOut(ctx); err != nil {
+			return err
+		}
+		if err := c.seedSubmodules(ctx); err != nil {
+			return err
+		}
+		return errors.Join(include(ctx, source.Top, partial), os.MkdirAll(filepath.Join(partial, source.Subdir), 0o777))
+	})
+	return Cloned{[]Checkout{{dir, c.commit}}, c.notices}, err
+}
+
+// A cloning makes a repository out of another on the same machine. It writes
+// the few files that `git clone` would, which is several times as fast.
+type cloning struct {
+	git     git
+	from    git
+	session string
+	remote  string
+	config  Settings
+	refs    []ref
+
+	branch  string // empty for a detached HEAD
+	commit  string
+	notices []string
+}
+
+type ref struct{ name, id, target string }
+
+func (g git) refs(ctx context.Context, patterns ...string) (refs []ref, err error) {
+	out, err := g.output(ctx, append([]string{"for-each-ref", "--format=%(refname) %(objectname) %(symref)"}, patterns...)...)
+	for line := range strings.Lines(out) {
+		if fields := append(strings.Fields(line), ""); len(fields) > 2 {
+			refs = append(refs, ref{fields[0], fields[1], fields[2]})
+		}
+	}
+	return refs, err
+}
+
+func (c *cloning) path(name string) string { return filepath.Join(c.git.dir, ".git", name) }
+
+func (c *cloning) write(name, content string, flag int) error {
+	if err := os.MkdirAll(filepath.Dir(c.path(name)), 0o777); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(c.path(name), os.O_WRONLY|os.O_CREATE|flag, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(content)
+	return errors.Join(err, f.Close())
+}
+
+// seed makes the repository, with the objects of the one at gitDir.
+func (c *cloning) seed(gitDir string) error {
+	err := initGitDir(c.path(""), "ref: refs/heads/mj/"+c.session, append(Settings{{"core.bare", "false"}, {"core.logallrefupdates", "true"}}, c.config...))
+	for _, dir := range []string{"objects/pack", "objects/info", "refs/heads", "refs/tags", "hooks", "info"} {
+		err = errors.Join(err, os.MkdirAll(c.path(dir), 0o777))
+	}
+	var packed strings.Builder
+	for _, r := range c.refs {
+		if r.target != "" {
+			err = errors.Join(err, c.write(r.name, "ref: "+r.target+"\n", os.O_TRUNC))
+		} else {
+			fmt.Fprintln(&packed, r.id, r.name)
+		}
+	}
+	for _, name := range []string{"shallow", "info/exclude", "info/attributes"} {
+		if from := filepath.Join(gitDir, name); exists(from) {
+			err = errors.Join(err, copyFile(from, c.path(name), 0o666))
+		}
+	}
+	return errors.Join(err, c.write("packed-refs", packed.String(), os.O_TRUNC), shareObjects(gitDir, c.path("")))
+}
+
+// checkOut fills the working tree from the chosen commit.
+func (c *cloning) checkOut(ctx context.Context) error {
+	rpc.Progress(ctx, "Checking out files")
+	err := c.write("HEAD", c.commit+"\n", os.O_TRUNC)
+	if c.branch != "" {
+		err = errors.Join(c.write("HEAD", "ref: refs/heads/"+c.branch+"\n", os.O_TRUNC), c.write("refs/heads/"+c.branch, c.commit+"\n", os.O_TRUNC))
+	}
+	if err != nil {
+		return err
+	}
+	// LFS files are fetched afterwards, all at once.
+	err = c.git.with("GIT_LFS_SKIP_SMUDGE=1").run(ctx, "-c", "checkout.workers=0", "-c", "core.hooksPath="+os.DevNull,
+		"read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
+	if err != nil && strings.Contains(err.Error(), "git-lfs") && !hasLFS() {
+		return errNoLFS
+	} else if err != nil {
+		return err
+	}
+	return c.fillLFS(ctx)
+}

@@ -1,0 +1,165 @@
+package workspace
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+const authoriseCall rpc.Method[authoriseRequest, []string] = "workspace.authorise"
+
+// A Credential opens one repository over HTTP.
+type Credential struct {
+	URL      string `json:"url"`
+	Alias    string `json:"alias,omitempty"` // an SSH address that URL replaces, since no key is ever copied
+	Username string `json:"username"`
+	Password string `json:"password"`
+}
+
+type authoriseRequest struct {
+	Dir         string       `json:"dir"`
+	Credentials []Credential `json:"credentials"`
+}
+
+// Credentials finds, on the controller and without prompting, what opens a
+// bundle's repositories: a password in the URL, the GitHub token, or the answer
+// of the user's own credential helpers. tokenFile may be empty.
+func Credentials(ctx context.Context, b Bundle, tokenFile string) (found []Credential, err error) {
+	seen, token := map[string]bool{"": true}, ""
+	for _, r := range b.Repositories {
+		for _, address := range []string{r.URL, r.PushURL} {
+			if seen[address] {
+				continue
+			}
+			seen[address] = true
+			c := Credential{URL: withoutPassword(address)}
+			if path, isSSH := gitHubPath(address); isSSH {
+				c.URL, c.Alias = "https://github.com/"+path, address
+			}
+			u, err := url.Parse(address)
+			switch {
+			case c.Alias == "" && (err != nil || !strings.HasPrefix(u.Scheme, "http")):
+				continue
+			case c.Alias == "" && strings.Contains(u.User.String(), ":"):
+				c.Username = u.User.Username()
+				c.Password, _ = u.User.Password()
+			case strings.HasPrefix(c.URL, "https://github.com/"):
+				if token == "" {
+					if token, err = gitHubToken(ctx, tokenFile); err != nil {
+						return nil, err
+					}
+				}
+				c.Username, c.Password = "x-access-token", token
+			}
+			if c.Password == "" {
+				c.Username, c.Password = askHelpers(ctx, c.URL)
+			}
+			if c.Password != "" {
+				found = append(found, c)
+			}
+		}
+	}
+	return found, nil
+}
+
+func gitHubPath(address string) (path string, isSSH bool) {
+	if path, isSSH = strings.CutPrefix(address, "git@github.com:"); isSSH {
+		return path, true
+	}
+	return strings.CutPrefix(address, "ssh://git@github.com/")
+}
+
+// gitHubToken returns "" if the user has none.
+func gitHubToken(ctx context.Context, file string) (string, error) {
+	if file != "" {
+		token, err := os.ReadFile(file)
+		if err != nil {
+			return "", fmt.Errorf("read the GitHub token: %w: mend the file or [github] session_token_path", err)
+		}
+		return string(bytes.TrimSpace(token)), nil
+	}
+	if token := cmp.Or(os.Getenv("GH_TOKEN"), os.Getenv("GITHUB_TOKEN")); token != "" {
+		return token, nil
+	}
+	out, _ := exec.CommandContext(ctx, "gh", "auth", "token", "--hostname", "github.com").Output() // missing or logged out
+	return string(bytes.TrimSpace(out)), nil
+}
+
+func askHelpers(ctx context.Context, address string) (username, password string) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	quiet := git{dir: "/"}.with("GIT_ASKPASS=false", "GCM_INTERACTIVE=never")
+	out, _ := quiet.reading("url="+address+"\n\n").output(ctx, "credential", "fill") // fails if none knows
+	for line := range strings.SplitSeq(out, "\n") {
+		switch key, value, _ := strings.Cut(line, "="); key {
+		case "username":
+			username = value
+		case "password":
+			password = value
+		}
+	}
+	return username, password
+}
+
+// helping returns the configuration under which Git, asked about c.URL and
+// nothing else, gets its answer from a shell command.
+func (c Credential) helping(answer string) Settings {
+	key := "credential." + c.URL + ".helper"
+	settings := Settings{{key, ""}, {key, `!f() { test "$1" != get || ` + answer + `; }; f`}}
+	if c.Alias != "" {
+		settings = append(settings, Setting{"url." + c.URL + ".insteadof", c.Alias})
+	}
+	return settings
+}
+
+func (c Credential) answer() string {
+	return "username=" + c.Username + "\npassword=" + c.Password + "\n"
+}
+
+// offering returns the environment that gives one Git command the credentials.
+func offering(credentials []Credential) (env []string) {
+	var settings Settings
+	for i, c := range credentials {
+		variable := fmt.Sprint("MJ_GIT_CREDENTIAL_", i)
+		env, settings = append(env, variable+"="+c.answer()), append(settings, c.helping(`printf %s "$`+variable+`"`)...)
+	}
+	return append(env, settings.env()...)
+}
+
+// Authorise lets Git in a container use the credentials, each for its own
+// repository alone, in place of any given before. They are kept in dir, which
+// must be outside the workspace. It returns the variables that the agent
+// needs for that, which hold no secret.
+func Authorise(ctx context.Context, worker rpc.Dialer, dir string, credentials []Credential) (env []string, err error) {
+	return authoriseCall.Call(ctx, worker, authoriseRequest{dir, credentials})
+}
+
+// authorise takes the place of the system's configuration and includes it. A
+// file is used since harnesses hide variables that look like secrets.
+func authorise(_ context.Context, req authoriseRequest) ([]string, error) {
+	if err := errors.Join(os.RemoveAll(req.Dir), os.MkdirAll(req.Dir, 0o700)); err != nil {
+		return nil, err
+	}
+	settings := Settings{{"include.path", "/etc/gitconfig"}}
+	for i, c := range req.Credentials {
+		file := filepath.Join(req.Dir, fmt.Sprint("credential-", i))
+		if err := os.WriteFile(file, []byte(c.answer()), 0o600); err != nil {
+			return nil, err
+		}
+		settings = append(settings, c.helping("cat '"+strings.ReplaceAll(file, "'", `'\''`)+"'")...)
+	}
+	config := filepath.Join(req.Dir, "config")
+	return []string{"GIT_CONFIG_SYSTEM=" + config}, renameio.WriteFile(config, settings.file(), 0o600)
+}

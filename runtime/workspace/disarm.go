@@ -1,0 +1,216 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tmux-mj/tmux-mj/state/archive"
+)
+
+// harmless is the configuration that can't make Git run a command or reach
+// outside the checkout, provided that its URLs and paths are checked.
+var harmless = slices.Concat(personal, strings.Fields(`core.repositoryformatversion core.filemode core.bare
+	core.logallrefupdates core.symlinks core.ignorecase core.precomposeunicode core.autocrlf core.eol core.worktree
+	core.sparsecheckout core.sparsecheckoutcone index.sparse lfs.repositoryformatversion
+	extensions.objectformat extensions.partialclone extensions.refstorage extensions.worktreeconfig
+	remote.pushdefault remote.*.url remote.*.pushurl remote.*.fetch remote.*.tagopt remote.*.promisor remote.*.partialclonefilter
+	branch.*.remote branch.*.pushremote branch.*.merge branch.*.rebase branch.*.description
+	submodule.active submodule.*.url submodule.*.active submodule.*.branch`))
+
+// settleGit fits the repositories of a tree to their new place. It asks the
+// filesystem rather than the manifest, which may spell a name in another case.
+func (u *unpacking) settleGit(ctx context.Context, personal Settings) error {
+	if u.Name == conversationTree {
+		return nil
+	}
+	dirs := []string{"."}
+	for _, e := range u.tree.Entries {
+		if e.Kind == archive.Dir {
+			dirs = append(dirs, string(e.Path))
+		} else if base := path.Base(string(e.Path)); e.Kind == archive.File && (base == ".git" || base == "gitdir") && e.Size < 4096 {
+			if err := u.repoint(string(e.Path)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, dir := range dirs {
+		if u.Disarm && u.has(dir) {
+			if err := u.disarm(ctx, dir); err != nil {
+				return err
+			}
+		}
+	}
+	if info, err := u.root.Lstat(".git/config"); err != nil || !info.Mode().IsRegular() || len(personal) == 0 {
+		return nil
+	}
+	text, settings, err := u.readConfig(ctx, ".git/config")
+	if err != nil {
+		return err
+	}
+	missing := slices.DeleteFunc(slices.Clone(personal), func(s Setting) bool { return settings.get(s.Key) != "" })
+	return u.root.WriteFile(".git/config", append(text, missing.file()...), 0o666)
+}
+
+// repoint follows the move of the tree in a file that joins a linked worktree
+// to its repository by an absolute path.
+func (u *unpacking) repoint(name string) error {
+	text, err := u.root.ReadFile(name)
+	before, after, found := strings.Cut(string(text), string(u.tree.Dir)+"/")
+	if err != nil || !found || before != "" && before != "gitdir: " || string(u.tree.Dir) == u.Dir {
+		return err
+	}
+	return u.root.WriteFile(name, []byte(before+u.Dir+"/"+after), 0o666)
+}
+
+func (u *unpacking) has(name string) bool {
+	_, err := u.root.Lstat(name)
+	return err == nil
+}
+
+// disarm removes whatever would make Git, run in dir, execute a command of the
+// archive's choosing or work on a repository outside the tree.
+func (u *unpacking) disarm(ctx context.Context, dir string) (err error) {
+	in := func(name string) string { return path.Join(dir, name) }
+	if info, statErr := u.root.Lstat(in(".git")); statErr == nil && !info.IsDir() && !u.pointsInside(in(".git"), "gitdir: ") {
+		err = u.drop(in(".git"))
+	}
+	linked := u.has(in("HEAD")) && u.has(in("commondir"))
+	if err != nil || !linked && (!u.has(in("objects")) || !u.has(in("refs"))) {
+		return err
+	}
+	// This is a directory that Git would take for a repository.
+	if linked && !u.pointsInside(in("commondir"), "") {
+		err = u.drop(in("commondir"))
+	}
+	return errors.Join(err, u.dropLinks(dir), u.dropHooks(in("hooks")), u.drop(in("objects/info/alternates")), u.drop(in("remotes")), u.drop(in("branches")),
+		u.disarmConfig(ctx, in("config")), u.disarmConfig(ctx, in("config.worktree")), u.disarmRebase(in("rebase-merge")))
+}
+
+// dropLinks removes the symbolic links in a repository, through which Git would write.
+func (u *unpacking) dropLinks(gitDir string) (err error) {
+	for _, e := range u.tree.Entries {
+		if e.Kind == archive.Symlink && (gitDir == "." || strings.HasPrefix(string(e.Path), gitDir+"/")) {
+			err = errors.Join(err, u.drop(string(e.Path)))
+		}
+	}
+	return err
+}
+
+// pointsInside reports whether name is a file that holds the path of a directory in the tree.
+func (u *unpacking) pointsInside(name, prefix string) bool {
+	if info, err := u.root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > 4096 {
+		return false
+	}
+	text, err := u.root.ReadFile(name)
+	target, found := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), prefix)
+	return err == nil && found && u.inside(path.Dir(name), target)
+}
+
+// inside resolves target from dir as the system would, links and all.
+func (u *unpacking) inside(dir, target string) bool {
+	if filepath.IsAbs(target) {
+		rest, found := strings.CutPrefix(target, u.Dir+"/")
+		if !found {
+			return false
+		}
+		dir, target = ".", rest
+	}
+	info, err := u.root.Stat(dir + "/" + target)
+	return err == nil && info.IsDir()
+}
+
+func (u *unpacking) drop(name string) error {
+	if !u.has(name) {
+		return nil
+	}
+	if entries, err := fs.ReadDir(u.root.FS(), name); err != nil || len(entries) > 0 {
+		u.dropped = append(u.dropped, name)
+	}
+	return u.root.RemoveAll(name)
+}
+
+func (u *unpacking) dropHooks(dir string) error {
+	hooks, _ := fs.ReadDir(u.root.FS(), dir) // only to name them
+	for _, hook := range hooks {
+		if !strings.HasSuffix(hook.Name(), ".sample") {
+			u.dropped = append(u.dropped, path.Join(dir, hook.Name()))
+		}
+	}
+	return u.root.RemoveAll(dir)
+}
+
+// readConfig has Git parse the text alone, with no repository and no includes.
+func (u *unpacking) readConfig(ctx context.Context, name string) ([]byte, Settings, error) {
+	text, err := u.root.ReadFile(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	settings, err := git{dir: "/"}.with("GIT_DIR="+os.DevNull).reading(string(text)).settings(ctx, "--no-includes", "--file", "-")
+	return text, settings, err
+}
+
+func (u *unpacking) disarmConfig(ctx context.Context, name string) error {
+	if !u.has(name) {
+		return nil
+	}
+	_, settings, err := u.readConfig(ctx, name)
+	if _, refused := errors.AsType[*gitError](err); refused {
+		return u.drop(name)
+	} else if err != nil {
+		return err
+	}
+	kept := slices.DeleteFunc(slices.Clone(settings), func(s Setting) bool {
+		_, _, key := s.parts()
+		safe := s.among(harmless)
+		switch {
+		case s.Key == "core.worktree":
+			safe = u.inside(path.Dir(name), s.Value)
+		case strings.HasSuffix(key, "url"):
+			// Git runs the hooks of a local remote, so that must not be one of the archive's.
+			safe = safe && (networked(s.Value) || foreign(strings.TrimPrefix(s.Value, "file://")))
+		case strings.HasSuffix(key, "remote") || key == "pushdefault":
+			safe = safe && (s.Value == "." || settings.get("remote."+s.Value+".url") != "")
+		}
+		if !safe {
+			u.dropped = append(u.dropped, s.Key)
+		}
+		return !safe
+	})
+	if len(kept) == len(settings) {
+		return nil
+	}
+	return errors.Join(u.root.Remove(name), u.root.WriteFile(name, kept.file(), 0o666))
+}
+
+// foreign reports whether dir is an absolute path that no session writes to.
+func foreign(dir string) bool {
+	return filepath.IsAbs(dir) && !strings.Contains(filepath.Clean(dir), "/"+clonesDir+"/")
+}
+
+// disarmRebase takes the commands out of an unfinished rebase.
+func (u *unpacking) disarmRebase(dir string) error {
+	name := path.Join(dir, "git-rebase-todo")
+	if !u.has(name) {
+		return nil
+	}
+	text, err := u.root.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	var kept []byte
+	for line := range strings.Lines(string(text)) {
+		if words := strings.Fields(line); len(words) > 0 && (words[0] == "exec" || words[0] == "x") {
+			u.dropped = append(u.dropped, "the exec lines of a rebase")
+		} else {
+			kept = append(kept, line...)
+		}
+	}
+	// A strategy is the name of a program.
+	return errors.Join(u.root.WriteFile(name, kept, 0o666), u.drop(path.Join(dir, "strategy")))
+}

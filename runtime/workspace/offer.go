@@ -1,0 +1,111 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/state/archive"
+)
+
+// In a capture the worker sends a listing, and then answers demands until the
+// controller has no more. It answers each position with the file's size (-1 if
+// it is gone), its bytes if they were asked for, and their SHA-256.
+const (
+	captureCall   rpc.Duplex[captureRequest, rpc.None] = "workspace.capture"
+	preflightCall rpc.Method[captureRequest, rpc.None] = "workspace.preflight"
+)
+
+type captureRequest struct {
+	Places []place  `json:"places"`
+	Leave  []string `json:"leave,omitempty"`
+	Strict bool     `json:"strict,omitempty"`
+}
+
+type listing struct {
+	Trees   []archive.Tree `json:"trees"`
+	Notices []string       `json:"notices,omitempty"`
+}
+
+type demand struct {
+	Files   []position `json:"files"`
+	Content bool       `json:"content,omitempty"`
+}
+
+func preflight(ctx context.Context, req captureRequest) (rpc.None, error) {
+	_, err := surveyPlaces(ctx, req.Places, req.Leave, true)
+	return rpc.None{}, err
+}
+
+func offer(ctx context.Context, req captureRequest, pipe rpc.Pipe) (none rpc.None, err error) {
+	v, err := surveyPlaces(ctx, req.Places, req.Leave, req.Strict)
+	if err != nil {
+		return none, err
+	}
+	list := listing{Notices: v.notices, Trees: make([]archive.Tree, len(v.scans))}
+	for i, s := range v.scans {
+		if list.Trees[i], err = s.tree(); err != nil {
+			return none, err
+		}
+	}
+	w, buffer := newWire(pipe), make([]byte, 64<<10)
+	for err = send(w, list); err == nil; err = w.Flush() {
+		d, err := receive[demand](w)
+		if errors.Is(err, io.EOF) {
+			return none, nil
+		} else if err != nil {
+			return none, err
+		}
+		for _, at := range d.Files {
+			if _, err := at.in(list.Trees); err != nil {
+				return none, err
+			}
+			if err := v.scans[at.Tree].items[at.Entry].answer(w, d.Content, buffer); err != nil {
+				return none, err
+			}
+		}
+	}
+	return none, err
+}
+
+func (it item) answer(w wire, content bool, buffer []byte) error {
+	f, err := os.OpenFile(it.source, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return errors.Join(vanished(string(it.Path), it.inGit), w.writeSize(-1))
+	case err != nil:
+		return fmt.Errorf("%w: make it readable or remove it", err)
+	}
+	defer f.Close()
+	var st unix.Stat_t
+	if err := unix.Fstat(int(f.Fd()), &st); err != nil {
+		return err
+	}
+	changed := errBusy.Errorf("%s kept changing during the capture", printable(string(it.Path)))
+	// A newer ref or index may need objects that the listing lacks.
+	if kindOf(&st) != archive.File || it.inGit && it.Kind == archive.File && stampOf(&st) != it.seen {
+		return changed
+	}
+	hash := sha256.New()
+	out := io.Writer(hash)
+	if content {
+		out = io.MultiWriter(hash, w.Writer)
+	}
+	if err := w.writeSize(st.Size); err != nil {
+		return err
+	}
+	if n, err := io.CopyBuffer(out, io.LimitReader(f, st.Size), buffer); err != nil {
+		return err
+	} else if n != st.Size {
+		return changed
+	}
+	_, err = w.Write(hash.Sum(nil))
+	return err
+}

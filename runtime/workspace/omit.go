@@ -1,0 +1,183 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/docker/go-units"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/state/archive"
+)
+
+// MaxIgnored is how many bytes of ignored files one archive takes.
+const MaxIgnored = 1 << 30
+
+// omits decides whether a file stays out of the archive, and notes why.
+func (s *scan) omits(it item) bool {
+	name := string(it.Path)
+	var reason *[]string
+	switch {
+	case name == clonesDir || slices.Contains(s.Skip, it.source):
+		return true
+	case it.Kind == "" && it.inGit, it.Kind == archive.Symlink && s.Name == conversationTree:
+		return true
+	case it.Kind == "":
+		reason = &s.special
+	case it.Ignored && slices.ContainsFunc(s.leave, func(glob string) bool { return leaves(glob, name) }):
+		reason = &s.left
+	case it.Ignored && it.Kind == archive.Dir && rebuildable(it.source):
+		reason = &s.rebuilt
+	default:
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	*reason = append(*reason, name)
+	return true
+}
+
+// leaves matches as .gitignore does: at any depth, unless the glob has a slash.
+func leaves(glob, name string) bool {
+	if glob = strings.TrimSuffix(glob, "/"); !strings.Contains(glob, "/") {
+		name = path.Base(name)
+	}
+	return doublestar.MatchUnvalidated(strings.TrimPrefix(path.Clean(glob), "/"), name)
+}
+
+// rebuildable reports whether a marker proves that a build remakes dir.
+func rebuildable(dir string) bool {
+	if filepath.Base(dir) == "node_modules" && exists(filepath.Join(dir, "..", "package.json")) || exists(filepath.Join(dir, "pyvenv.cfg")) {
+		return true
+	}
+	tag := filepath.Join(dir, "CACHEDIR.TAG")
+	if info, err := os.Lstat(tag); err != nil || !info.Mode().IsRegular() || info.Size() > 4096 {
+		return false
+	}
+	content, err := os.ReadFile(tag)
+	return err == nil && strings.HasPrefix(string(content), "Signature: 8a477f597d28d172789f06886806bc55")
+}
+
+// A survey is the scans of all of a workspace's places.
+type survey struct {
+	scans   []*scan
+	notices []string
+}
+
+// surveyPlaces refuses too many ignored files if strict, and otherwise leaves out the largest.
+func surveyPlaces(ctx context.Context, places []place, leave []string, strict bool) (v survey, err error) {
+	for _, glob := range leave {
+		if !doublestar.ValidatePattern(glob) {
+			return v, fmt.Errorf("--leave %q is not a valid glob: close its brackets and braces", glob)
+		}
+	}
+	for _, p := range places {
+		s, err := scanPlace(ctx, p, leave)
+		if err != nil {
+			return v, err
+		}
+		v.scans = append(v.scans, s)
+		v.note("Left out, as a build remakes it: %s", s.rebuilt)
+		v.note("Left out, as asked: %s", s.left)
+		v.note("Left out, being a socket, pipe or device: %s", s.special)
+	}
+	sizes, total := map[string]int64{}, int64(0)
+	for _, s := range v.scans {
+		for name, size := range s.ignoredSizes() {
+			sizes[name] += size
+			total += size
+		}
+	}
+	if total <= MaxIgnored {
+		return v, nil
+	}
+	largest := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
+	if strict {
+		var list strings.Builder
+		for _, name := range largest[:min(len(largest), 5)] {
+			fmt.Fprintf(&list, "\n  %9s  %s", units.BytesSize(float64(sizes[name])), printable(name))
+		}
+		return v, ErrTooLarge.Errorf("ignored files take %s, and an archive holds 1 GiB of them: remove some, or give them up with --leave GLOB. The largest:%s",
+			units.BytesSize(float64(total)), &list)
+	}
+	dropped := map[string]bool{}
+	for ; total > MaxIgnored; largest = largest[1:] {
+		dropped[largest[0]], total = true, total-sizes[largest[0]]
+	}
+	for _, s := range v.scans {
+		s.items = slices.DeleteFunc(s.items, func(it item) bool {
+			return it.Ignored && beneath(string(it.Path), func(name string) bool { return dropped[name] })
+		})
+	}
+	v.note("Left out of this checkpoint, since ignored files take over 1 GiB: %s", slices.Collect(maps.Keys(dropped)))
+	return v, nil
+}
+
+// The refusals of a capture.
+const (
+	ErrTooLarge rpc.Code = "too many ignored files"
+	ErrMissing  rpc.Code = "the checkout is gone"
+)
+
+// beneath reports whether name or a directory above it is one of a set.
+func beneath(name string, in func(string) bool) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if in(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// ignoredSizes adds up the ignored files under each outermost ignored path.
+func (s *scan) ignoredSizes() map[string]int64 {
+	sizes, outermost := map[string]int64{}, map[archive.Path]archive.Path{}
+	for _, it := range s.items {
+		if it.Ignored {
+			top := cmp.Or(outermost[it.Path.Parent()], it.Path)
+			sizes[string(top)] += it.Size
+			if it.Kind == archive.Dir {
+				outermost[it.Path] = top
+			}
+		}
+	}
+	return sizes
+}
+
+func (v *survey) note(format string, names []string) {
+	if len(names) > 0 {
+		v.notices = append(v.notices, fmt.Sprintf(format, enumerate(names)))
+	}
+}
+
+// enumerate returns the first few names, for a person.
+func enumerate(names []string) string {
+	const few = 8
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	var shown []string
+	for _, name := range names[:min(len(names), few)] {
+		shown = append(shown, printable(name))
+	}
+	if len(names) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-few)
+	}
+	return strings.Join(shown, ", ")
+}
+
+// printable quotes a name that a terminal would act on.
+func printable(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+		return strconv.Quote(name)
+	}
+	return name
+}

@@ -1,0 +1,224 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/state/archive"
+)
+
+// withheldDir takes an ignored file that comes back to find its path in use.
+const withheldDir = ".git/mj-withheld"
+
+// RestoreOptions are the choices of a restore.
+type RestoreOptions struct {
+	// CarryIgnored lets ignored files reach a container or another machine.
+	// They always return to where they were, and to this machine.
+	CarryIgnored bool
+	Personal     Settings        // added to each checkout's configuration, where it lacks them
+	Meta         json.RawMessage // for the archive that a restore may write
+}
+
+// Restored is the result of a restore.
+type Restored struct {
+	// Archive is the session's newest from now on. It is a new one if files
+	// were withheld or released, or the source was not the session's newest.
+	Archive   archive.Ref
+	Checkouts []Checkout // with the archive's Base
+	Notices   []string
+}
+
+// Restore verifies an archive of the same project and then unpacks it. The
+// checkouts must not exist; the conversation is written over what is there.
+// What the workspace has no place for stays archived. Files that an isolated
+// or remote agent wrote lose their hooks and unsafe settings on another bare site.
+func (w Workspace) Restore(ctx context.Context, from archive.Ref, opts RestoreOptions) (r Restored, err error) {
+	source, err := from.Open(ctx)
+	if err != nil {
+		return r, err
+	}
+	defer source.Close()
+	var p plan
+	var stays, displaced []string
+	moved := false
+	for _, to := range w.places() {
+		t := source.Tree(to.Name)
+		if t == nil && to.isCheckout() {
+			return r, fmt.Errorf("the archive holds no files for %s", to.Dir)
+		} else if t == nil {
+			continue
+		}
+		if to.isCheckout() {
+			r.Checkouts = append(r.Checkouts, Checkout{to.Dir, t.Base})
+		}
+		before := outermost(t.Withheld)
+		displaced = append(displaced, sortOut(t, w.Site, opts.CarryIgnored)...)
+		stays = append(stays, outermost(t.Withheld)...)
+		moved = moved || !slices.Equal(before, outermost(t.Withheld))
+		p.add(source, *t, to, w.Site == home, !w.Site.Container && t.Site != home.String() && t.Site != w.Site.String())
+	}
+	p.Personal = opts.Personal
+	if r.Notices, err = p.deliver(ctx, w.Dial, source); err != nil {
+		return r, err
+	}
+	if len(stays) > 0 {
+		r.Notices = append(r.Notices, "These ignored files stay archived for the way back: "+enumerate(stays))
+	}
+	if len(displaced) > 0 {
+		r.Notices = append(r.Notices, fmt.Sprintf("These ignored files came back to find their paths in use, and are in %s: %s", withheldDir, enumerate(displaced)))
+	}
+	if around := source.Tree(aroundTree); w.Around == "" && around != nil && slices.ContainsFunc(around.Entries, archive.Entry.HasPayload) {
+		r.Notices = append(r.Notices, fmt.Sprintf("Files beside the checkout in %s stay archived until the session is in a container again", around.Dir))
+	}
+
+	// The next capture carries forward what the newest archive withholds.
+	refs, err := w.Store.List(w.Session)
+	if r.Archive = from; err != nil || !moved && len(refs) > 0 && refs[0].Path == from.Path {
+		return r, err
+	}
+	store, err := w.Store.Begin(w.Project, w.Session, false)
+	if err != nil {
+		return r, err
+	}
+	if opts.Meta != nil {
+		source.Meta = opts.Meta
+	}
+	r.Archive, err = store.Commit(ctx, source.Manifest)
+	return r, errors.Join(err, store.Close())
+}
+
+// Withholds lists the ignored files that would reach a site only with CarryIgnored.
+func Withholds(from archive.Ref, to Site) (names []string, err error) {
+	m, err := from.Load()
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range m.Trees {
+		sortOut(&t, to, false)
+		for _, name := range outermost(t.Withheld) {
+			names = append(names, printable(name))
+		}
+	}
+	return names, nil
+}
+
+// outermost names the entries that are in no other.
+func outermost(entries []archive.Entry) (names []string) {
+	listed := map[archive.Path]bool{}
+	for _, e := range entries {
+		if !listed[e.Path.Parent()] && !listed[e.Path] {
+			names = append(names, string(e.Path))
+		}
+		listed[e.Path] = true
+	}
+	return names
+}
+
+// sortOut divides a tree's ignored files into those that go to a site and
+// those that are withheld. It returns the ones that had to take another path.
+func sortOut(t *archive.Tree, to Site, carry bool) (displaced []string) {
+	goes := func(e archive.Entry) bool { return !e.Ignored || carry || to == home || e.Site == to.String() }
+	var entries, withheld []archive.Entry
+	kinds := map[archive.Path]archive.Kind{".": archive.Dir}
+	for _, e := range t.Entries {
+		if e.Ignored {
+			e.Site = cmp.Or(e.Site, t.Site)
+		}
+		if goes(e) && kinds[e.Path.Parent()] == archive.Dir {
+			entries, kinds[e.Path] = append(entries, e), e.Kind
+		} else {
+			withheld = append(withheld, e)
+		}
+	}
+	// admit adds e and the directories above it, unless something is in the way.
+	var admit func(e archive.Entry) bool
+	admit = func(e archive.Entry) bool {
+		if kind, taken := kinds[e.Path]; taken {
+			return kind == archive.Dir && e.Kind == archive.Dir
+		}
+		if !admit(archive.Entry{Path: e.Path.Parent(), Kind: archive.Dir, Mode: 0o755}) {
+			return false
+		}
+		entries, kinds[e.Path] = append(entries, e), e.Kind
+		return true
+	}
+	for _, e := range t.Withheld {
+		aside := e
+		aside.Path = withheldDir + "/" + e.Path
+		switch {
+		case goes(e) && admit(e):
+		case goes(e) && admit(aside):
+			displaced = append(displaced, string(e.Path))
+		default:
+			withheld = append(withheld, e)
+		}
+	}
+	slices.SortFunc(entries, func(a, b archive.Entry) int { return cmp.Compare(a.Path, b.Path) })
+	t.Entries, t.Withheld = entries, withheld
+	return displaced
+}
+
+// In a restore the controller sends a plan, the worker demands the payloads
+// that it could not link, and the controller sends their bytes.
+const restoreCall rpc.Duplex[rpc.None, []string] = "workspace.restore"
+
+type plan struct {
+	Trees        []archive.Tree `json:"trees"`
+	Destinations []destination  `json:"destinations"`
+	Personal     Settings       `json:"personal,omitempty"`
+}
+
+type destination struct {
+	place
+	Links  map[int]string `json:"links,omitempty"` // files of the store, by entry
+	Disarm bool           `json:"disarm,omitempty"`
+	View   bool           `json:"view,omitempty"` // only Git will look, so unchanged files are not needed
+}
+
+func (p *plan) add(source *archive.Reader, t archive.Tree, to place, link, disarm bool) {
+	d := destination{place: to, Disarm: disarm, Links: map[int]string{}}
+	for i, e := range t.Entries {
+		if link && e.Kind == archive.Object && e.Pack == "" {
+			d.Links[i] = source.File(e.Payload)
+		}
+	}
+	t.Withheld = nil
+	p.Trees, p.Destinations = append(p.Trees, t), append(p.Destinations, d)
+}
+
+func (p *plan) deliver(ctx context.Context, dial rpc.Dialer, source *archive.Reader) (notices []string, err error) {
+	notices, err = restoreCall.Call(ctx, dial, rpc.None{}, func(s *rpc.Stream) error {
+		w := newWire(s)
+		if err := send(w, p); err != nil {
+			return err
+		}
+		for range p.Trees {
+			d, err := receive[demand](w)
+			if err != nil {
+				return err
+			}
+			for _, at := range d.Files {
+				e, err := at.in(p.Trees)
+				if err == nil {
+					err = source.Copy(w.Writer, e.Payload)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			if err := w.Flush(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	for i := range notices {
+		notices[i] = printable(notices[i])
+	}
+	return notices, err
+}

@@ -1,0 +1,268 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/state/archive"
+)
+
+// errBusy means that Git or a file changed under a capture, which may be tried again.
+const errBusy rpc.Code = "busy"
+
+// A scan lists one place without writing to it.
+type scan struct {
+	place
+	leave   []string
+	began   time.Time
+	walkers errgroup.Group
+
+	mu        sync.Mutex
+	items     []item
+	worktrees []*worktree
+	rebuilt   []string // left out, as are these two
+	left      []string
+	special   []string
+}
+
+// An item is an entry and where to read it.
+type item struct {
+	archive.Entry
+	source string
+	inGit  bool
+	seen   string // the stamp, even if that is too fresh to rely on
+}
+
+// A scope is what holds for everything in a directory.
+type scope struct {
+	worktree *worktree
+	ignored  bool
+	inGit    bool
+}
+
+func scanPlace(ctx context.Context, p place, leave []string) (*scan, error) {
+	s := &scan{place: p, leave: leave, began: time.Now()}
+	s.walkers.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	var err error
+	switch {
+	case p.Name == conversationTree:
+		err = s.conversation(ctx)
+	case p.isCheckout() && !exists(p.Dir):
+		err = ErrMissing.Errorf("the checkout %s is gone: only its last archive is left", p.Dir)
+	default:
+		err = s.dir(ctx, p.Dir, ".", scope{})
+	}
+	if err = cmp.Or(s.walkers.Wait(), err); errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w: make it readable or remove it", err)
+	}
+	// Where two sources offer a path, the first counts.
+	slices.SortStableFunc(s.items, func(a, b item) int { return cmp.Compare(a.Path, b.Path) })
+	s.items = slices.CompactFunc(s.items, func(a, b item) bool { return a.Path == b.Path })
+	return s, err
+}
+
+func (s *scan) conversation(ctx context.Context) error {
+	for _, name := range s.Only {
+		name = path.Clean(name)
+		if !archive.Path(name).Inside() {
+			return fmt.Errorf("the transcript %q is not inside %s", name, s.Dir)
+		}
+		if source := filepath.Join(s.Dir, name); exists(source) {
+			for parent := path.Dir(name); parent != "."; parent = path.Dir(parent) {
+				s.add(item{Entry: archive.Entry{Path: archive.Path(parent), Kind: archive.Dir, Mode: 0o700}})
+			}
+			if err := s.visit(ctx, unix.AT_FDCWD, source, source, name, scope{}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *scan) dir(ctx context.Context, source, name string, in scope) error {
+	f, err := os.Open(source)
+	if errors.Is(err, fs.ErrNotExist) {
+		return vanished(name, in.inGit)
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	children, err := f.Readdirnames(-1)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return err
+	}
+	top := name == "." && s.isCheckout()
+	if top || !in.inGit && !in.ignored && s.Name != conversationTree && slices.Contains(children, ".git") {
+		in.worktree = s.enter(ctx, source, name, in.worktree)
+	}
+	if in.inGit { // objects are listed after the refs that need them, and packs after loose objects
+		slices.SortFunc(children, func(a, b string) int { return cmp.Compare(lateness[a], lateness[b]) })
+	}
+	fd := int(f.Fd())
+	for _, child := range children {
+		if top && child == ".git" {
+			err = s.ownGit(ctx)
+		} else if name == "." {
+			err = s.visit(ctx, fd, child, source+"/"+child, child, in)
+		} else {
+			err = s.visit(ctx, fd, child, source+"/"+child, name+"/"+child, in)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var lateness = map[string]int{"packed-refs": 1, "objects": 2, "pack": 2, "lfs": 3}
+
+// enter returns the worktree that governs the files under name.
+func (s *scan) enter(ctx context.Context, source, name string, outer *worktree) *worktree {
+	own, common := gitDirs(source)
+	gitDir, _ := filepath.Rel(s.Dir, own)
+	top := name == "." && s.isCheckout()
+	if top {
+		gitDir = ".git"
+	} else if own != common || !slices.Contains(strings.Split(gitDir, "/"), ".git") || !filepath.IsLocal(gitDir) {
+		gitDir = ""
+	}
+	w := openWorktree(ctx, source, name, gitDir)
+	if w.blind && !top {
+		return outer
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.worktrees = append(s.worktrees, w)
+	return w
+}
+
+// visit lists the file that is called child in the directory fd.
+func (s *scan) visit(ctx context.Context, fd int, child, source, name string, in scope) error {
+	if in.inGit && transient(name) {
+		return nil
+	}
+	var st unix.Stat_t
+	if err := unix.Fstatat(fd, child, &st, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, fs.ErrNotExist) {
+		return vanished(name, in.inGit)
+	} else if err != nil {
+		return &fs.PathError{Op: "stat", Path: source, Err: err}
+	}
+	kind := kindOf(&st)
+	if kind == archive.File && !in.inGit && in.worktree.standsFor(name, &st) {
+		return nil
+	}
+	in.inGit = in.inGit || child == ".git" && !in.ignored
+	in.ignored = in.ignored || !in.inGit && in.worktree != nil && in.worktree.ignored[name] || name == withheldDir
+	it := item{Entry: archive.Entry{Path: archive.Path(name), Kind: kind, Mode: permOf(&st), Ignored: in.ignored}, source: source, inGit: in.inGit}
+	if !in.inGit && in.worktree != nil && in.worktree.blind && kind != archive.Dir {
+		it.Ignored = true
+	}
+	if s.omits(it) {
+		return nil
+	}
+	switch {
+	case kind == archive.Symlink:
+		target, err := os.Readlink(source)
+		if err != nil {
+			return errBusy.Errorf("%v", err)
+		}
+		it.Target, it.Mode = archive.Path(target), 0
+	case kind == archive.File && in.inGit && objectName().MatchString(name):
+		it.Kind, it.Size, it.Stamp = archive.Object, st.Size, "named"
+	case kind == archive.File:
+		it.Size, it.Modified, it.seen = st.Size, st.Mtim.Nano(), stampOf(&st)
+		if settled(&st, s.began) {
+			it.Stamp = it.seen
+		}
+	}
+	if s.add(it) > archive.MaxEntries {
+		return fmt.Errorf("%s holds over %d files that Git does not track: remove some, or leave ignored ones out with --leave GLOB", s.Dir, archive.MaxEntries)
+	}
+	if kind != archive.Dir {
+		return nil
+	}
+	descend := func() error { return s.dir(ctx, source, name, in) }
+	if !in.inGit && s.walkers.TryGo(descend) {
+		return nil
+	}
+	return descend()
+}
+
+func (s *scan) add(it item) (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.items = append(s.items, it)
+	return len(s.items)
+}
+
+// vanished overlooks a working file that is gone. What leaves Git's directory
+// may have moved to a part that is listed already.
+func vanished(name string, inGit bool) error {
+	if inGit {
+		return errBusy.Errorf("Git removed %s during the capture", name)
+	}
+	return nil
+}
+
+func kindOf(st *unix.Stat_t) archive.Kind {
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return archive.File
+	case unix.S_IFDIR:
+		return archive.Dir
+	case unix.S_IFLNK:
+		return archive.Symlink
+	}
+	return ""
+}
+
+func permOf(st *unix.Stat_t) fs.FileMode { return fs.FileMode(st.Mode) & fs.ModePerm }
+
+func stampOf(st *unix.Stat_t) string {
+	return strconv.FormatUint(st.Ino, 36) + "." + strconv.FormatInt(st.Ctim.Nano(), 36)
+}
+
+// settled reports whether a write after now is sure to change the file's stamp.
+func settled(st *unix.Stat_t, now time.Time) bool {
+	tick := 20 * time.Millisecond
+	if st.Ctim.Nsec == 0 { // the filesystem counts in seconds
+		tick = 2 * time.Second
+	}
+	return now.Sub(time.Unix(0, st.Ctim.Nano())) > tick
+}
+
+// tree returns the listing, without hashes.
+func (s *scan) tree() (archive.Tree, error) {
+	t := archive.Tree{Entries: make([]archive.Entry, len(s.items))}
+	for i, it := range s.items {
+		t.Entries[i] = it.Entry
+	}
+	slices.SortFunc(s.worktrees, func(a, b *worktree) int { return cmp.Compare(a.top, b.top) })
+	for _, w := range s.worktrees {
+		if w.index == nil {
+			continue
+		}
+		i, found := slices.BinarySearchFunc(s.items, w.GitDir+"/index", func(it item, p archive.Path) int { return cmp.Compare(it.Path, p) })
+		if !found || s.items[i].seen != w.stamp {
+			return t, errBusy.Errorf("Git's index changed during the capture")
+		}
+		t.Indexes = append(t.Indexes, w.record())
+	}
+	return t, nil
+}

@@ -1,0 +1,119 @@
+// Package workspace is the only code that runs Git. It makes a session's
+// checkouts, captures them into archives, restores them, and reads their changes.
+//
+// Each operation has two halves. The exported one runs on the controller and
+// takes the way to a worker; the other runs where the files are. Workers keep
+// no state: every call names its paths.
+package workspace
+
+import (
+	"strconv"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/state/archive"
+)
+
+// A Workspace is a session's files as the controller sees them.
+type Workspace struct {
+	Dial    rpc.Dialer // to the session's worker; for a bare session its host does as well
+	Store   archive.Store
+	Project string // the key of its archives, fixed for the session's life
+	Session string
+	Site    Site
+
+	// Checkouts has the primary one first. An archive knows them by position.
+	Checkouts []Checkout
+	// Around is a directory of the session's own that holds the checkouts, as
+	// in a container. Whatever else is in it is kept too.
+	Around       string
+	Conversation Conversation
+}
+
+// A Checkout is a Git working tree.
+type Checkout struct {
+	Dir  string `json:"dir"`
+	Base string `json:"base"` // the commit that the session started on
+}
+
+// A Conversation is where a harness keeps its transcripts.
+type Conversation struct {
+	Dir   string   `json:"dir"`
+	Paths []string `json:"paths"` // files or directories in Dir, which need not exist
+}
+
+// A Site is one side of a boundary that files may cross.
+type Site struct {
+	Machine   string
+	Container bool
+}
+
+// home is the only site that the controller trusts, and shares files with.
+var home = Site{Machine: api.LocalMachine}
+
+func (s Site) String() string {
+	if s.Container {
+		return "container:" + s.Machine
+	}
+	return "bare:" + s.Machine
+}
+
+// The names of an archive's trees.
+const (
+	aroundTree       = "around"
+	conversationTree = "conversation"
+)
+
+func checkoutTree(i int) string { return "checkout-" + strconv.Itoa(i) }
+
+// A place is a directory that one tree of an archive comes from or goes to.
+type place struct {
+	Name string   `json:"name"`
+	Dir  string   `json:"dir"`
+	Base string   `json:"base,omitempty"`
+	Only []string `json:"only,omitempty"`
+	Skip []string `json:"skip,omitempty"` // absolute
+}
+
+func (p place) isCheckout() bool { return p.Name != aroundTree && p.Name != conversationTree }
+
+func (w Workspace) places() (places []place) {
+	around := place{Name: aroundTree, Dir: w.Around}
+	for i, c := range w.Checkouts {
+		places = append(places, place{Name: checkoutTree(i), Dir: c.Dir, Base: c.Base})
+		around.Skip = append(around.Skip, c.Dir)
+	}
+	if w.Around != "" {
+		places = append(places, around)
+	}
+	if w.Conversation.Dir != "" {
+		places = append(places, place{Name: conversationTree, Dir: w.Conversation.Dir, Only: w.Conversation.Paths})
+	}
+	return places
+}
+
+// ServeWorker adds the calls that work on a session's files.
+func ServeWorker(s *rpc.Server) {
+	cloneCall.Handle(s, clone)
+	cloneBundleCall.Handle(s, cloneBundle)
+	authoriseCall.Handle(s, authorise)
+	preflightCall.Handle(s, preflight)
+	captureCall.Handle(s, offer)
+	restoreCall.Handle(s, unpack)
+	setAsideCall.Handle(s, eachClone(setAside))
+	putBackCall.Handle(s, eachClone(putBack))
+	discardCall.Handle(s, eachClone(discard))
+	sweepCall.Handle(s, eachClone(sweep))
+	summaryCall.Handle(s, summarise)
+	unsavedCall.Handle(s, unsaved)
+}
+
+// ServeHost adds the calls about a machine's projects, and those of
+// [ServeWorker] for its bare sessions. Mirrors go under cacheDir.
+func ServeHost(s *rpc.Server, cacheDir string) {
+	ServeWorker(s)
+	inspectCall.Handle(s, inspect)
+	versionCall.Handle(s, version)
+	mirrorCall.Handle(s, mirrors(cacheDir).fill)
+	keptCall.Handle(s, kept)
+}
