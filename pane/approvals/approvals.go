@@ -1,0 +1,161 @@
+// Package approvals is the inbox: what agents ask leave to do, in every session
+// on every machine.
+package approvals
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+type inbox struct {
+	ctx    context.Context
+	app    *ui.App
+	daemon rpc.Dialer
+	caller api.Caller
+
+	list    ui.List[api.Approval]
+	pending []api.Approval
+
+	shown  string // the id of the request in detail
+	detail ui.Prose
+	sent   map[string]bool // the ids answered here
+}
+
+// Open pushes the inbox. Going to a session's window moves the caller's client.
+func Open(app *ui.App, daemon rpc.Dialer, caller api.Caller) {
+	in := &inbox{app: app, daemon: daemon, caller: caller, sent: make(map[string]bool)}
+	in.list = ui.List[api.Approval]{
+		Columns:  []ui.Column{{Title: "Session", Min: 12}, {Title: "Who", Drop: 1}, {Title: "Asks", Min: 20}},
+		Row:      in.row,
+		ID:       func(a api.Approval) string { return a.ID },
+		Empty:    "No agent is waiting for you. Requests appear here as they come; Esc closes.",
+		Selected: func(api.Approval) { in.refresh() },
+		Chosen:   in.visit,
+	}
+	in.ctx = app.Push(&ui.Page{Title: "Approvals", Note: in.note, Body: &in.list, Layout: in.layout, Keys: in.keys})
+	ui.Follow(in.ctx, app, api.WatchApprovals.Events(in.ctx, daemon, rpc.None{}), func(pending []api.Approval, err error) {
+		if err != nil {
+			app.Fail(err)
+		}
+		in.pending = pending
+		in.refresh()
+	})
+}
+
+func (in *inbox) open(a api.Approval) bool {
+	return slices.ContainsFunc(in.pending, func(b api.Approval) bool { return b.ID == a.ID })
+}
+
+// refresh keeps the selected request in view when it is settled elsewhere, or
+// the key meant for it would approve the next.
+func (in *inbox) refresh() {
+	items := slices.Clone(in.pending)
+	if a, ok := in.list.Current(); ok && !in.open(a) && !in.sent[a.ID] {
+		items = append(items, a)
+		slices.SortStableFunc(items, func(a, b api.Approval) int { return a.Since.Compare(b.Since) })
+	}
+	in.list.Set(items)
+}
+
+func (in *inbox) row(a api.Approval) []ui.Line {
+	if !in.open(a) {
+		return []ui.Line{ui.Styled(ui.Dim, "✓ "+a.Title), ui.Styled(ui.Dim, a.Who), ui.Styled(ui.Dim, "settled elsewhere")}
+	}
+	return []ui.Line{ui.Styled(ui.Warn, "! ").Add(ui.Plain, a.Title), ui.Styled(ui.Dim, a.Who), ui.Styled(ui.Plain, a.Summary)}
+}
+
+func (in *inbox) note() ui.Line {
+	return ui.Styled(ui.Dim, fmt.Sprintf("%d waiting", len(in.pending)))
+}
+
+func (in *inbox) layout(c ui.Canvas) {
+	a, ok := in.list.Current()
+	if !ok {
+		in.list.Draw(c)
+		return
+	}
+	top, rest := c.CutTop(min(in.list.Len()+1, max(c.H/3, 2)))
+	in.list.Draw(top)
+	if a.ID != in.shown {
+		in.shown, in.detail = a.ID, ui.Prose{Lines: describe(a)}
+	}
+	note := ui.Styled(ui.Dim, a.ID)
+	if more := in.detail.Height(rest.W-2) - (rest.H - 1); more > 0 {
+		note = ui.Styled(ui.Warn, fmt.Sprintf("%d lines do not fit: PgDn", more))
+	}
+	in.detail.Draw(rest.Rule(ui.Styled(ui.Bold, cmp.Or(a.Tool, "Request")), note).Pad(1))
+}
+
+// describe gives the exact command or change.
+func describe(a api.Approval) (lines []ui.Line) {
+	for line := range strings.SplitSeq(strings.TrimSuffix(cmp.Or(a.Text, a.Summary), "\n"), "\n") {
+		style := ui.Plain
+		switch {
+		case !a.Diff:
+		case strings.HasPrefix(line, "+"):
+			style = ui.Good
+		case strings.HasPrefix(line, "-"):
+			style = ui.Bad
+		}
+		lines = append(lines, ui.Styled(style, line))
+	}
+	if !a.Answerable {
+		lines = append(lines, nil, ui.Styled(ui.Dim, "Only its own window can answer this. Enter goes there."))
+	}
+	return lines
+}
+
+func (in *inbox) keys() (keys []ui.Key) {
+	a, ok := in.list.Current()
+	if !ok {
+		return nil
+	}
+	if a.Answerable && in.open(a) {
+		keys = append(keys,
+			ui.Key{Name: "y", Label: "approve", Do: func() { in.answer(a, true) }},
+			ui.Key{Name: "n", Label: "deny", Do: func() { in.answer(a, false) }})
+	}
+	for _, name := range []string{"pgdn", "pgup"} {
+		keys = append(keys, ui.Key{Name: name, Do: func() { in.detail.Handle(ui.Event{Name: name}) }})
+	}
+	return append(keys, ui.Key{Name: "enter", Label: "go to its window"})
+}
+
+func (in *inbox) answer(a api.Approval, allow bool) {
+	if in.sent[a.ID] {
+		return
+	}
+	in.sent[a.ID] = true
+	ui.Go(in.ctx, in.app, func(ctx context.Context) (api.Approval, error) {
+		return api.Answer.Call(ctx, in.daemon, api.Decision{ID: a.ID, Allow: allow})
+	}, func(_ api.Approval, err error) {
+		switch {
+		case err != nil:
+			delete(in.sent, a.ID)
+			in.app.Error("Not answered", err)
+		case allow:
+			in.app.Flash(ui.Styled(ui.Good, "✓ approved: ").Add(ui.Plain, a.Summary))
+		default:
+			in.app.Flash(ui.Styled(ui.Bad, "× denied: ").Add(ui.Plain, a.Summary))
+		}
+	})
+}
+
+func (in *inbox) visit(a api.Approval) {
+	ui.Go(in.ctx, in.app, func(ctx context.Context) (api.Session, error) {
+		return api.Open.Call(ctx, in.daemon, api.OpenRequest{Caller: in.caller, Session: a.Session})
+	}, func(_ api.Session, err error) {
+		if err != nil {
+			in.app.Error("Not opened", err)
+			return
+		}
+		in.app.Quit()
+	})
+}
