@@ -54,6 +54,7 @@ type Agent struct {
 	reports   map[string]report // by the id of OSC 7501; "" is the agent as a whole
 	menu      bool              // something that a person opened has the keyboard
 	listening bool              // it is taken to read prompts, though it has not said so
+	started   bool              // it has passed the dialogs that it starts with
 	inTurn    bool
 	questions []*question
 	blocked   time.Time    // since when a report has said Waiting
@@ -118,6 +119,16 @@ func (a *Agent) Announce(id string) {
 	}
 }
 
+// enter takes the start of a conversation from a hook that every process of the
+// harness runs. One that begins in mid-turn belongs to a copy run as a tool.
+func (a *Agent) enter(id string) (ours bool) {
+	a.update(func() { ours = !a.inTurn || a.status.Conversation == "" })
+	if ours {
+		a.Announce(id)
+	}
+	return ours
+}
+
 // Hook takes a hook's standard input and returns its output. For a permission
 // request it may wait until that is answered or ctx ends.
 func (a *Agent) Hook(ctx context.Context, payload []byte) []byte {
@@ -140,7 +151,7 @@ func (a *Agent) Close() (err error) {
 	a.mu.Lock()
 	closers := a.closers
 	a.closed, a.closers = true, nil
-	a.withdraw(func(*question) bool { return true })
+	a.withdraw(everyQuestion)
 	a.mu.Unlock()
 	for _, c := range closers {
 		err = errors.Join(err, c.Close())
@@ -193,7 +204,7 @@ func (a *Agent) derive() {
 	case now.activity == api.Idle && a.inTurn:
 		a.inTurn = false
 		s.Turns++
-		a.withdraw(func(*question) bool { return true })
+		a.withdraw(everyQuestion)
 	}
 	s.Activity, s.Detail = now.activity, oneLine(now.detail)
 	if s.Approvals = a.approvals(); len(s.Approvals) > 0 {

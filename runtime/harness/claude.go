@@ -41,7 +41,7 @@ var claude = definition{
 	loginArgs: []string{"auth", "login"},
 	keys:      []string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"},
 
-	bridge:         "claude-agent-acp",
+	bridge:         program{name: "claude-agent-acp", pin: "claude-acp"},
 	bridgeVariable: "CLAUDE_CODE_EXECUTABLE",
 	policies: map[Policy]controls{
 		// Without IS_SANDBOX it refuses this mode to root.
@@ -171,6 +171,7 @@ func claudeHook(ctx context.Context, a *Agent, e hookEvent) []byte {
 	switch {
 	case e.Name == "SessionStart":
 		a.Announce(e.Session)
+		a.pastStartUp()
 	case e.Name == "PermissionRequest" && e.Tool != "AskUserQuestion":
 		// Its own dialog shows while the hook waits, and the first answer wins.
 		return a.await(ctx, e.toolCall)

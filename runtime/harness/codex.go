@@ -2,12 +2,12 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"strings"
 )
 
@@ -29,32 +29,30 @@ var codex = definition{
 	loginArgs: []string{"login"},
 	keys:      []string{"CODEX_API_KEY", "OPENAI_API_KEY"},
 
-	bridge:         "codex-acp",
+	bridge:         program{name: "codex-acp", pin: "codex-acp"},
 	bridgeVariable: "CODEX_PATH",
 	policies: map[Policy]controls{
 		Unconstrained: {args: []string{"--dangerously-bypass-approvals-and-sandbox"}, env: []string{"INITIAL_AGENT_MODE=agent-full-access"}, mode: "agent-full-access"},
 		Manual:        {args: []string{"-a", "on-request", "-s", "read-only"}, env: []string{"INITIAL_AGENT_MODE=read-only"}, mode: "read-only"},
 		Auto:          {args: []string{"-a", "on-request", "-s", "workspace-write"}},
 	},
-	rootFlag: "--add-dir",
+	rootFlag:      "--add-dir",
+	silentDialogs: true,
 
 	screen:     screenCodex,
 	prepare:    prepareCodex,
+	title:      func(a *Agent, _ string) { a.pastStartUp() },
 	hook:       codexHook,
 	transcript: codexTranscript,
 }
 
-// screenCodex trusts as Codex does: by the directory, or else its repository.
 func screenCodex(l *Launch) (trusted bool, err error) {
 	err = l.Settings.edit("config.toml", func(config document) {
-		for i, dir := range lineage(l.Source) {
-			top := exists(filepath.Join(dir, ".git"))
-			level := config.table("projects", dir).text("trust_level")
-			if level != "" && (i == 0 || top) || top {
-				trusted = level == "trusted"
-				break
-			}
+		var level string
+		for _, dir := range withRepository(l.Source) {
+			level = cmp.Or(level, config.table("projects", dir).text("trust_level"))
 		}
+		trusted = level == "trusted"
 		delete(config, "projects")
 	})
 	return trusted, err

@@ -20,7 +20,7 @@ func parse(name string, data []byte) (doc document, err error) {
 	case path.Ext(name) == ".toml":
 		err = toml.Unmarshal(data, &doc)
 	default:
-		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder := json.NewDecoder(bytes.NewReader(plainJSON(data)))
 		decoder.UseNumber()
 		err = decoder.Decode(&doc)
 	}
@@ -31,6 +31,19 @@ func parse(name string, data []byte) (doc document, err error) {
 		doc = document{}
 	}
 	return doc, nil
+}
+
+var (
+	stringOrComment   = lazyRegexp(`("(?:[^"\\]|\\.)*")|//.*|/\*(?s:.*?)\*/`)
+	stringOrLastComma = lazyRegexp(`("(?:[^"\\]|\\.)*")|,\s*([\]}])`)
+)
+
+// plainJSON drops the comments and trailing commas that some harnesses allow.
+func plainJSON(data []byte) []byte {
+	if json.Valid(data) {
+		return data
+	}
+	return stringOrLastComma().ReplaceAll(stringOrComment().ReplaceAll(data, []byte("$1")), []byte("$1$2"))
 }
 
 func (d document) encode(name string) ([]byte, error) {

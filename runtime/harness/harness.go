@@ -30,7 +30,7 @@ const (
 )
 
 // definitions is in the order in which profiles are offered.
-var definitions = []*definition{&claude, &codex, &shell, &command}
+var definitions = []*definition{&claude, &codex, &openCode, &grok, &kimi, &gemini, &muse, &dsh, &shell, &command}
 
 // Facts are what the wizards and the manual say of a harness.
 type Facts struct {
@@ -51,6 +51,7 @@ type definition struct {
 
 	homeVariable string // empty for a program that has no home to stage
 	usualHome    string // under the user's home directory
+	leaf         string // the home's name, if homeVariable names its parent
 
 	// settings are the files that may hold a secret or that we edit. They travel
 	// in the Launch. library is the rest of the allowlist, which hosts cache.
@@ -64,13 +65,16 @@ type definition struct {
 	loginArgs []string
 	keys      []string // variables that do instead of a login
 
-	// The runtime called bridge speaks ACP for the harness, and finds it by
-	// bridgeVariable. Without one, the harness does when given acpArgs.
-	bridge, bridgeVariable string
-	acpArgs                []string
+	// A harness speaks ACP when given acpArgs, unless it needs a bridge.
+	acpArgs        []string
+	bridge         program
+	bridgeVariable string // tells the bridge where the harness is
 
 	policies map[Policy]controls
 	rootFlag string // precedes each further directory
+
+	// silentDialogs is set if it may start at a dialog that it doesn't report.
+	silentDialogs bool
 
 	// screen runs on the controller. It drops from the settings what concerns
 	// other projects, and reports whether they trust the source directory.
@@ -81,6 +85,8 @@ type definition struct {
 	follow func(a *Agent) error
 	// hook takes a hook's payload and returns what the hook prints.
 	hook func(ctx context.Context, a *Agent, e hookEvent) []byte
+	// title takes each title that the agent gives its terminal.
+	title func(a *Agent, title string)
 	// typed makes up for what the harness doesn't report of a person's keys.
 	typed func(a *Agent, keys string)
 	// transcript reads a conversation for another harness to take over.

@@ -49,9 +49,9 @@ func (h *Home) open(p place) (d *definition, dir string, err error) {
 	if d, err = define(p.Kind); err != nil {
 		return nil, "", err
 	}
-	dir = filepath.Join(h.Dir(), string(p.Kind))
+	dir = filepath.Join(h.Dir(), string(p.Kind), d.leaf)
 	if p.Helper != "" {
-		dir = filepath.Join(h.state, "helpers", path.Clean("/"+p.Helper), string(p.Kind))
+		dir = filepath.Join(h.state, "helpers", path.Clean("/"+p.Helper), string(p.Kind), d.leaf)
 	}
 	err = os.MkdirAll(dir, 0o700)
 	return d, physical(dir), err
@@ -113,7 +113,7 @@ func (h *Home) Conversation(context.Context) ([]string, error) {
 func conversationIn(dir string) (files []string, err error) {
 	for _, d := range definitions {
 		for _, glob := range d.conversation {
-			err = errors.Join(err, doublestar.GlobWalk(os.DirFS(dir), path.Join(string(d.Kind), glob), func(name string, entry fs.DirEntry) error {
+			err = errors.Join(err, doublestar.GlobWalk(os.DirFS(dir), path.Join(string(d.Kind), d.leaf, glob), func(name string, entry fs.DirEntry) error {
 				if entry.Type().IsRegular() {
 					files = append(files, name)
 				}

@@ -14,6 +14,8 @@ type hookEvent struct {
 	Name    string `json:"hook_event_name"`
 	Session string `json:"session_id"`
 	toolCall
+
+	payload []byte
 }
 
 type toolCall struct {
@@ -21,9 +23,17 @@ type toolCall struct {
 	Input json.RawMessage `json:"tool_input"`
 }
 
-func parseHook(payload []byte) (e hookEvent, ok bool) {
+func parseHook(payload []byte) (hookEvent, bool) {
+	e := hookEvent{payload: payload}
 	err := json.Unmarshal(payload, &e)
 	return e, err == nil
+}
+
+// more reads the fields that are one harness's own. Those of another type than
+// expected stay empty.
+func more[T any](e hookEvent) (fields T) {
+	_ = json.Unmarshal(e.payload, &fields)
+	return fields
 }
 
 // hooks returns the "hooks" table that runs command at each of the events.
@@ -46,28 +56,33 @@ const maxRequestText = 256 << 10
 // describe puts a tool call as a person needs to see it.
 func (a *Agent) describe(t toolCall) api.Approval {
 	var in struct {
-		Command string  `json:"command"`
-		Path    string  `json:"file_path"`
-		Content *string `json:"content"`
-		Old     string  `json:"old_string"`
-		New     *string `json:"new_string"`
+		Command   string  `json:"command"`
+		Path      string  `json:"file_path"`
+		OtherPath string  `json:"path"`
+		Diff      string  `json:"diff"`
+		Content   *string `json:"content"`
+		Old       string  `json:"old_string"`
+		New       *string `json:"new_string"`
 	}
 	_ = json.Unmarshal(t.Input, &in) // any other shape is shown as JSON
+	in.Path = cmp.Or(in.Path, in.OtherPath)
 	var subject, text string
 	diff := true
 	switch {
+	case strings.HasPrefix(t.Tool, "mcp__"): // whose fields may mean anything
+		subject, text, diff = string(t.Input), indent(t.Input), false
+	case in.Path != "" && in.Diff != "":
+		subject, text = in.Path, in.Diff
 	case t.Tool == "apply_patch":
 		subject, text = patchedFiles(in.Command), in.Command
 	case in.Path != "" && in.Content != nil:
 		subject, text = in.Path, "+++ "+in.Path+"\n"+prefixLines("+", *in.Content)
 	case in.Path != "" && in.New != nil:
 		subject, text = in.Path, "--- "+in.Path+"\n+++ "+in.Path+"\n"+prefixLines("-", in.Old)+prefixLines("+", *in.New)
-	case in.Command != "" && !strings.HasPrefix(t.Tool, "mcp__"):
+	case in.Command != "":
 		subject, text, diff = in.Command, in.Command, false
 	default:
-		var indented bytes.Buffer
-		_ = json.Indent(&indented, t.Input, "", "  ") // it has been parsed, or is empty
-		subject, text, diff = cmp.Or(in.Path, string(t.Input)), indented.String(), false
+		subject, text, diff = cmp.Or(in.Path, string(t.Input)), indent(t.Input), false
 	}
 	p := a.newApproval(t.Tool + ": " + subject)
 	p.Tool, p.Text, p.Diff = oneLine(t.Tool), text, diff
@@ -75,6 +90,12 @@ func (a *Agent) describe(t toolCall) api.Approval {
 		p.Text = ""
 	}
 	return p
+}
+
+func indent(data json.RawMessage) string {
+	var out bytes.Buffer
+	_ = json.Indent(&out, data, "", "  ") // it has been parsed, or is empty
+	return out.String()
 }
 
 func prefixLines(prefix, text string) string {

@@ -156,7 +156,7 @@ func (h *Home) serveLogins(s *rpc.Server) {
 		if err != nil {
 			return err
 		}
-		v := vault{loginFile: d.login, home: dir}
+		v := d.copy(dir)
 		return v.watch(ctx, func() error {
 			held, err := v.read(ctx)
 			if err != nil {
@@ -172,6 +172,6 @@ func (h *Home) serveLogins(s *rpc.Server) {
 		}
 		h.loginMu.Lock()
 		defer h.loginMu.Unlock()
-		return none, vault{loginFile: d.login, home: dir}.accept(ctx, o.Login, true)
+		return none, d.copy(dir).accept(ctx, o.Login, true)
 	})
 }

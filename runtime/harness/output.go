@@ -63,15 +63,33 @@ func (a *Agent) Output(chunk []byte) {
 	}
 }
 
+// unreported stands for the dialog that a harness is taken to be at when it has
+// drawn something and stays silent.
+var unreported = report{activity: api.Waiting, detail: "a login or trust dialog"}
+
 // began is called when the agent takes over its terminal.
 func (a *Agent) began() {
-	if a.def.staged() {
+	if a.def.silentDialogs {
 		a.after(startPatience, func() {
-			if len(a.reports) == 0 && a.status.Turns == 0 {
-				a.reports[""] = report{activity: api.Waiting, detail: "a login or start-up dialog"}
+			if len(a.reports) == 0 && !a.started {
+				a.reports[""] = unreported
 			}
 		})
 	}
+}
+
+// pastStartUp takes a sign that the agent has come to its prompt. An older
+// version in somebody's image may give no other.
+func (a *Agent) pastStartUp() {
+	a.update(func() {
+		if a.reports[""] == unreported {
+			delete(a.reports, "")
+		}
+		if !a.started {
+			a.started = true
+			a.after(startPatience, func() { a.listening = true })
+		}
+	})
 }
 
 func (a *Agent) osc(payload string) {
@@ -81,6 +99,8 @@ func (a *Agent) osc(payload string) {
 		_ = a.site.Type([]byte(statusReply))
 	case code == "7501":
 		a.programStatus(body)
+	case (code == "0" || code == "2") && body != "" && a.def.title != nil:
+		a.def.title(a, body)
 	}
 }
 

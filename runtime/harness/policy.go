@@ -46,3 +46,32 @@ func (p Policy) Warning(kind Kind) string {
 	}
 	return ""
 }
+
+func (d *definition) controls(req Request) controls {
+	switch {
+	case req.ACP && req.Policy == Auto:
+		return d.policies[Manual]
+	case req.Profile.MuseAutoReview && req.Policy == Unconstrained:
+		return d.policies[Guardian] // the reviewer stays, though the sandbox goes
+	}
+	return d.policies[req.Policy]
+}
+
+// ACPMode returns the session mode that an ACP client must set for the policy,
+// or "" for none.
+func (l Launch) ACPMode() string {
+	d, err := define(l.Profile.Kind)
+	if err != nil {
+		return ""
+	}
+	return d.controls(l.Request).mode
+}
+
+// ACPOptions returns the session's config options to set likewise, by id.
+func (l Launch) ACPOptions() map[string]string {
+	d, err := define(l.Profile.Kind)
+	if err != nil {
+		return nil
+	}
+	return d.controls(l.Request).options
+}

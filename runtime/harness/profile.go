@@ -80,12 +80,18 @@ func (d *definition) userHome() string {
 		return ""
 	}
 	if dir := os.Getenv(d.homeVariable); filepath.IsAbs(dir) && os.Getenv(stagedVariable) != dir {
-		return dir
+		return filepath.Join(dir, d.leaf)
 	}
-	return d.usual()
+	return filepath.Join(os.Getenv("HOME"), d.usualHome)
 }
 
-func (d *definition) usual() string { return filepath.Join(os.Getenv("HOME"), d.usualHome) }
+// variableFor returns the value of homeVariable that leads to home.
+func (d *definition) variableFor(home string) string {
+	if d.leaf != "" {
+		return filepath.Dir(home)
+	}
+	return home
+}
 
 // CheckLogin is the line of `mj doctor` about p's login.
 func (p Profile) CheckLogin(ctx context.Context) api.Check {

@@ -13,9 +13,11 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 )
 
-// hookLag bounds the time between a permission dialog and the hook that
-// describes it, which come in either order.
-const hookLag = 500 * time.Millisecond
+// A permission dialog and the hook that describes it come in either order.
+const (
+	hookLag   = 500 * time.Millisecond // how long a dialog waits for its hook
+	dialogLag = 2 * time.Second        // after which a hook with no dialog was settled without one
+)
 
 // A question is a permission request that a hook has described. It is shown only
 // while the harness reports a dialog, since many are settled without one.
@@ -105,11 +107,11 @@ func (a *Agent) trackDialog(now report) (settled bool) {
 	switch waiting := now.activity == api.Waiting; {
 	case waiting && a.blocked.IsZero():
 		a.blocked = time.Now()
-		a.withdraw(func(q *question) bool { return q.answer == nil && time.Since(q.Since) > hookLag })
+		a.withdraw(func(q *question) bool { return q.answer == nil && time.Since(q.Since) > dialogLag })
 		a.after(hookLag, func() {})
 	case !waiting && !a.blocked.IsZero():
 		a.blocked = time.Time{}
-		a.withdraw(func(*question) bool { return true })
+		a.withdraw(everyQuestion)
 	}
 	due := now.permission && a.def.hook != nil && a.status.Activity == api.Working && len(a.questions) == 0
 	return !due || time.Since(a.blocked) >= hookLag
@@ -134,3 +136,5 @@ func (a *Agent) approvals() (list []api.Approval) {
 	}
 	return list
 }
+
+func everyQuestion(*question) bool { return true }

@@ -67,32 +67,6 @@ type Launch struct {
 	Trusted  bool     `json:"trusted,omitempty"`
 }
 
-// ACPMode returns the session mode that an ACP client must set for the policy,
-// or "" for none.
-func (l Launch) ACPMode() string {
-	d, err := define(l.Profile.Kind)
-	if err != nil {
-		return ""
-	}
-	return d.controls(l.Request).mode
-}
-
-// ACPOptions returns the session's config options to set likewise, by id.
-func (l Launch) ACPOptions() map[string]string {
-	d, err := define(l.Profile.Kind)
-	if err != nil {
-		return nil
-	}
-	return d.controls(l.Request).options
-}
-
-func (d *definition) controls(req Request) controls {
-	if req.ACP && req.Policy == Auto {
-		return d.policies[Manual]
-	}
-	return d.policies[req.Policy]
-}
-
 // conversationID keeps an id, which an agent reported, from passing for a flag
 // or a path.
 var conversationID = lazyRegexp(`^[A-Za-z0-9][\w.:-]{0,127}$`)
@@ -129,7 +103,7 @@ func Stage(ctx context.Context, host, worker rpc.Dialer, req Request) (Launch, e
 	group, both := errgroup.WithContext(ctx)
 	group.Go(func() error { return d.sendLibrary(both, host, req.Seat) })
 	group.Go(func() (err error) {
-		l.Programs, err = d.install(both, host, worker, req)
+		l.Programs, err = d.install(both, provider{host, worker, req.Seat}, req.ACP)
 		return err
 	})
 	err := group.Wait()
@@ -163,24 +137,6 @@ func (d *definition) readSettings(ctx context.Context, l *Launch) (err error) {
 		l.Login, err = d.source(l.Profile).read(ctx)
 	}
 	return err
-}
-
-// lineage returns dir and the directories above it, nearest first.
-func lineage(dir string) (dirs []string) {
-	for dir := physical(dir); filepath.IsAbs(dir); dir = filepath.Dir(dir) {
-		if dirs = append(dirs, dir); dir == "/" {
-			break
-		}
-	}
-	return dirs
-}
-
-// physical resolves links, as harnesses do before they look a directory up.
-func physical(dir string) string {
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		return resolved
-	}
-	return dir
 }
 
 func lazyRegexp(expr string) func() *regexp.Regexp {

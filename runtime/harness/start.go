@@ -39,25 +39,15 @@ const disposableNote = "You are working in a disposable container. The workspace
 // A plan is a Launch on its way to becoming a command.
 type plan struct {
 	Launch
-	home   string // the staged one
-	worker string
-	env    environ
-	args   []string
+	home      string // the staged one
+	worker    string
+	inherited environ // env before we changed it
+	env       environ
+	args      []string
 }
 
 // hookCommand is the line of shell that relays a hook to [Agent.Hook].
 func (p *plan) hookCommand() string { return quote(p.worker) + " hook" }
-
-// trustedDirs returns the directories to mark as trusted.
-func (p *plan) trustedDirs() []string {
-	switch {
-	case p.Target.Container():
-		return append([]string{p.Dir}, p.Roots...)
-	case p.Trusted:
-		return []string{physical(p.Dir)}
-	}
-	return nil
-}
 
 // Start readies the home for a launch and returns the agent, whose process the
 // caller then starts.
@@ -69,6 +59,7 @@ func (h *Home) Start(ctx context.Context, l Launch, site Site) (*Agent, error) {
 	p := &plan{Launch: l, home: dir, worker: site.Worker, env: slices.Clone(site.Env)}
 	p.env.unset(outerVariables...)
 	p.env.add(l.Profile.Env...)
+	p.inherited = slices.Clone(p.env)
 	if err := errors.Join(l.Check(), h.adopt()); err != nil {
 		return nil, err
 	}
@@ -101,15 +92,17 @@ func (h *Home) furnish(ctx context.Context, d *definition, p *plan) error {
 	if p.Instructions != "" {
 		p.Settings[d.instructions] = slices.Concat(p.Settings[d.instructions], []byte("\n\n"+p.Instructions))
 	}
-	p.env.set(d.homeVariable, p.home)
-	p.env.set(stagedVariable, p.home)
+	p.env.set(d.homeVariable, d.variableFor(p.home))
+	p.env.set(stagedVariable, d.variableFor(p.home))
 	p.env.add(d.controls(p.Request).env...)
-	if err := d.prepare(ctx, p); err != nil {
-		return err
+	if d.prepare != nil {
+		if err := d.prepare(ctx, p); err != nil {
+			return err
+		}
 	}
 	h.loginMu.Lock()
 	defer h.loginMu.Unlock()
-	v := vault{loginFile: d.login, home: p.home}
+	v := d.copy(p.home)
 	left, err := v.read(ctx)
 	if err != nil {
 		return err
@@ -151,8 +144,13 @@ func (d *definition) command(p *plan) []string {
 	switch {
 	case p.ACP && len(p.Profile.ACP) > 0:
 		return slices.Clone(p.Profile.ACP)
-	case p.ACP && d.bridge != "":
-		p.env.set(d.bridgeVariable, p.Programs.Harness[0])
+	case p.ACP && d.bridge.name != "":
+		if d.bridgeVariable != "" {
+			p.env.set(d.bridgeVariable, p.Programs.Harness[0])
+		}
+		if p.Programs.Path != "" {
+			p.env.set("PATH", p.Programs.Path+":"+p.env.get("PATH"))
+		}
 		return slices.Clone(p.Programs.Bridge)
 	case p.ACP:
 		return slices.Concat(p.Programs.Harness, p.args, d.acpArgs)
@@ -183,11 +181,25 @@ const mcpPatience = time.Hour
 // harnesses share.
 func (p *plan) addMCP(doc document, key string, extra document) {
 	for _, server := range p.MCP {
-		entry := document{"command": server.Command[0], "args": server.Command[1:]}
+		entry := document{"command": server.Command[0], "args": append([]string{}, server.Command[1:]...)}
 		if len(server.Env) > 0 {
 			entry["env"] = server.Env
 		}
 		maps.Copy(entry, extra)
 		doc.ensure(key)[server.Name] = entry
 	}
+}
+
+// refile moves the conversation to sessions/FOLDER/ID, for a harness that files
+// it by its directory. It returns that path, or "" if there is no such conversation.
+func (p *plan) refile(folder string) (string, error) {
+	old := find(p.home, "sessions/*/"+p.Conversation)
+	if p.Conversation == "" || old == "" {
+		return "", nil
+	}
+	from, to := strings.TrimPrefix(old, p.home+"/"), filepath.Join("sessions", folder, p.Conversation)
+	if from == to {
+		return to, nil
+	}
+	return to, move(p.home, from, to)
 }

@@ -15,6 +15,8 @@ type loginFile struct {
 	path   string
 	grants []grant
 
+	// elsewhere returns the file of the user's usual home, if it is not in there.
+	elsewhere func() string
 	// account reads whose login it is from the home, if the file doesn't say.
 	account func(home string) string
 	// keychain names the macOS Keychain item that a home uses instead of path.

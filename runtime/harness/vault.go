@@ -16,16 +16,25 @@ import (
 type vault struct {
 	loginFile
 	home string
+	name string       // of the file
 	item keychainItem // comes before the file; empty where there is no Keychain
 }
 
 // source returns the vault of the user's own home.
 func (d *definition) source(p Profile) vault {
-	v := vault{loginFile: d.login, home: p.Home}
+	v := vault{loginFile: d.login, home: p.Home, name: filepath.Join(p.Home, d.login.path)}
+	if d.login.elsewhere != nil && p.Home == d.userHome() {
+		v.name = d.login.elsewhere()
+	}
 	if hasKeychain && d.login.keychain != nil {
 		v.item = keychainItem(d.login.keychain(p.Home))
 	}
 	return v
+}
+
+// copy returns the vault of a staged home.
+func (d *definition) copy(home string) vault {
+	return vault{loginFile: d.login, home: home, name: filepath.Join(home, d.login.path)}
 }
 
 // copiesLogin reports whether a seat gets a login of its own. A harness on the
@@ -35,7 +44,8 @@ func (d *definition) copiesLogin(s Seat) bool {
 	return d.login.path != "" && !replaced && (!s.local() || d.source(s.Profile).item == "")
 }
 
-func (v vault) file() string { return physical(filepath.Join(v.home, v.path)) }
+// file follows links, which a write must not replace.
+func (v vault) file() string { return physical(v.name) }
 
 // read returns an empty login if there is none.
 func (v vault) read(ctx context.Context) (l login, err error) {

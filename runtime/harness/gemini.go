@@ -1,0 +1,144 @@
+package harness
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+var gemini = definition{
+	Facts:        Facts{Kind: Gemini, Title: "Gemini CLI", Unguarded: "has no sandbox unless its profile sets one, so only its prompts stand between it and the machine"},
+	homeVariable: "GEMINI_CLI_HOME",
+	usualHome:    ".gemini",
+	leaf:         ".gemini",
+	settings:     []string{"settings.json", "trustedFolders.json", "google_accounts.json", "state.json", "keybindings.json", ".env", "GEMINI.md"},
+	library:      []string{"skills", "commands", "agents", "hooks", "policies", "extensions"},
+	instructions: "GEMINI.md",
+	conversation: []string{"tmp/" + geminiProject + "/{chats/**,logs.json}"},
+
+	login: loginFile{path: "oauth_creds.json", grants: []grant{{
+		stamp: "expiry_date", fields: []string{"access_token", "refresh_token", "id_token", "expiry_date"}, account: []string{"id_token"},
+	}}},
+	loginArgs: []string{}, // it asks at its first start, and at /auth
+	keys:      []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
+
+	acpArgs: []string{"--acp"},
+	policies: map[Policy]controls{
+		Unconstrained: {args: []string{"--approval-mode", "yolo"}, env: []string{"GEMINI_SANDBOX=false"}, mode: "yolo"},
+		Manual:        {args: []string{"--approval-mode", "default"}, mode: "default"},
+		Auto:          {args: []string{"--approval-mode", "auto_edit"}},
+	},
+	rootFlag:      "--include-directories",
+	silentDialogs: true,
+
+	screen:     screenGemini,
+	prepare:    prepareGemini,
+	hook:       geminiHook,
+	title:      geminiTitle,
+	transcript: geminiTranscript,
+}
+
+// geminiProject is the name that we have Gemini file the directory under,
+// whichever that is, so that a conversation survives a move.
+const geminiProject = "session"
+
+// screenGemini goes by the nearest rule, as Gemini does.
+func screenGemini(l *Launch) (bool, error) {
+	rules, err := parse("trustedFolders.json", l.Settings["trustedFolders.json"])
+	delete(l.Settings, "trustedFolders.json")
+	for _, dir := range lineage(l.Source) {
+		if rule := rules.text(dir); rule != "" {
+			return rule != "DO_NOT_TRUST", err
+		}
+		for child := range rules {
+			if rules.text(child) == "TRUST_PARENT" && filepath.Dir(child) == dir {
+				return true, err
+			}
+		}
+	}
+	return false, err
+}
+
+func prepareGemini(_ context.Context, p *plan) error {
+	said, err := geminiTranscript(p.home, p.Conversation)
+	switch {
+	case p.ACP:
+	case len(said) > 0:
+		p.args = append(p.args, "--resume", p.Conversation)
+	default: // it resumes only a conversation that has had a prompt
+		p.Conversation = uuid.NewString()
+		p.args = append(p.args, "--session-id", p.Conversation)
+	}
+	p.Settings["tmp/"+geminiProject+"/.project_root"] = []byte(physical(p.Dir))
+	return errors.Join(err,
+		p.Settings.edit("projects.json", func(all document) { all.ensure("projects")[physical(p.Dir)] = geminiProject }),
+		p.Settings.edit("trustedFolders.json", func(rules document) {
+			for _, dir := range p.trustedDirs() {
+				rules[dir] = "TRUST_FOLDER"
+			}
+		}),
+		p.Settings.edit("settings.json", func(s document) {
+			s.ensure("general")["enableAutoUpdate"] = false
+			s.ensure("general")["enableAutoUpdateNotification"] = false
+			s.ensure("ui")["dynamicWindowTitle"] = true
+			s.ensure("ui")["hideWindowTitle"] = false
+			if auth := s.ensure("security", "auth"); auth["selectedType"] == nil && p.env.get("GEMINI_API_KEY") != "" {
+				auth["selectedType"] = "gemini-api-key"
+			}
+			if !p.ACP {
+				s.ensure("hooks").push("SessionStart", hookGroup(p.hookCommand()))
+				s.ensure("hooks").push("Notification", hookGroup(p.hookCommand()))
+			}
+			p.addMCP(s, "mcpServers", document{"timeout": mcpPatience.Milliseconds()})
+		}),
+	)
+}
+
+func geminiHook(_ context.Context, a *Agent, e hookEvent) []byte {
+	request := more[struct {
+		Details struct{ Type, Command, FilePath, FileDiff string }
+	}](e).Details
+	switch {
+	case e.Name == "SessionStart" && a.enter(e.Session):
+		a.update(func() { a.started, a.reports[""] = true, report{activity: api.Idle} })
+	case request.Type == "exec" || request.Type == "edit":
+		input, _ := json.Marshal(document{"command": request.Command, "path": request.FilePath, "diff": request.FileDiff})
+		a.ask(toolCall{request.Type, input}, &answerKeys{allow: "1", deny: "\x1b"})
+	}
+	return nil
+}
+
+// geminiTitle doesn't believe the first Ready, which shows behind the trust and
+// login dialogs too.
+func geminiTitle(a *Agent, title string) {
+	a.update(func() {
+		switch glyph, _, _ := strings.Cut(title, " "); {
+		case glyph == "✋":
+			a.reports[""] = report{activity: api.Waiting}
+		case slices.Contains([]string{"✦", "⏲"}, glyph):
+			a.started, a.reports[""] = true, report{activity: api.Working}
+		case glyph == "◇" && a.started:
+			a.reports[""] = report{activity: api.Idle}
+		}
+	})
+}
+
+func geminiTranscript(dir, id string) ([]message, error) {
+	type line struct {
+		Type    string
+		Content prose
+	}
+	return readLines(find(dir, "tmp/"+geminiProject+"/chats/session-*-"+id[:min(len(id), 8)]+".jsonl"), func(l line) message {
+		if l.Type != "user" && l.Type != "gemini" || strings.HasPrefix(string(l.Content), "<session_context>") {
+			return message{}
+		}
+		return message{l.Type == "user", string(l.Content)}
+	})
+}

@@ -1,0 +1,149 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+var grok = definition{
+	Facts:        Facts{Kind: Grok, Title: "Grok Build"},
+	homeVariable: "GROK_HOME",
+	usualHome:    ".grok",
+	settings:     []string{"config.toml", "trusted_folders.toml", "pager.toml", "sandbox.toml", "lsp.json", "agent_id", "AGENTS.md"},
+	library:      []string{"skills", "commands", "agents", "personas", "workflows", "rules", "hooks", "plugins", "statusline.sh"},
+	instructions: "AGENTS.md",
+	conversation: []string{"sessions/*/*/**"},
+
+	login: loginFile{path: "auth.json", grants: []grant{{
+		at: "*", stamp: "create_time", fields: []string{"key", "refresh_token", "create_time", "expires_at"}, account: []string{"user_id", "team_id"},
+	}}},
+	loginArgs: []string{"login"},
+	keys:      []string{"XAI_API_KEY"},
+
+	acpArgs: []string{"stdio"},
+	policies: map[Policy]controls{
+		Unconstrained: {args: []string{"--always-approve"}, env: []string{"GROK_SANDBOX=off"}},
+		Manual:        {args: []string{"--permission-mode", "default"}},
+		Auto:          {args: []string{"--permission-mode", "acceptEdits"}},
+	},
+	silentDialogs: true,
+
+	screen: func(l *Launch) (bool, error) {
+		all, err := parse("trusted_folders.toml", l.Settings["trusted_folders.toml"])
+		delete(l.Settings, "trusted_folders.toml")
+		return slices.ContainsFunc(withRepository(l.Source), func(dir string) bool { return all.table("folders", dir)["trusted"] == true }), err
+	},
+	prepare:    prepareGrok,
+	hook:       grokHook,
+	title:      grokTitle,
+	typed:      grokTyped,
+	transcript: grokTranscript,
+}
+
+func prepareGrok(_ context.Context, p *plan) error {
+	p.env.set("GROK_DISABLE_AUTOUPDATER", "1")
+	// Its tools would otherwise go on running in the old directory.
+	dir, err := p.refile(strings.ReplaceAll(url.QueryEscape(physical(p.Dir)), "+", "%20"))
+	if err != nil {
+		return err
+	}
+	switch {
+	case p.ACP && p.Policy == Unconstrained:
+		p.args = append(p.args, "agent", "--always-approve")
+	case p.ACP:
+		p.args = append(p.args, "agent")
+	case dir != "":
+		p.args = append(p.args, "--resume", p.Conversation)
+	case p.Conversation != "": // which never had a prompt
+		p.args = append(p.args, "--session-id", p.Conversation)
+	}
+	return errors.Join(
+		p.Settings.edit("trusted_folders.toml", func(all document) {
+			for _, dir := range p.trustedRepositories() {
+				all.ensure("folders")[dir] = document{"trusted": true, "decided_at": time.Now().Unix()}
+			}
+		}),
+		p.Settings.edit("config.toml", func(config document) {
+			config.ensure("cli")["use_leader"] = false // which would outlive the session
+			config.ensure("ui", "notifications")["title"] = document{"enabled": true, "items": []string{"action-required", "spinner", "session-name", "grok"}}
+			if p.Policy == Manual || p.Policy == Auto {
+				config.ensure("ui")["permission_mode"] = "ask"
+			}
+			p.addMCP(config, "mcp_servers", nil)
+		}),
+		p.Settings.edit("hooks/mj.json", func(file document) {
+			if !p.ACP {
+				file["hooks"] = hooks(p.hookCommand(), "SessionStart", "UserPromptSubmit", "PreToolUse", "Stop", "StopFailure", "StopCancelled")
+			}
+		}),
+	)
+}
+
+// grokHook follows turns. The title, which lags at their end, tells of dialogs.
+func grokHook(_ context.Context, a *Agent, e hookEvent) []byte {
+	switch {
+	case e.Name == "SessionStart":
+		if a.enter(e.Session) {
+			a.Report(api.Idle, "")
+		}
+	case e.Session != a.Status().Conversation: // a subagent's
+	case e.Name == "UserPromptSubmit":
+		a.Report(api.Working, "")
+	case e.Name == "PreToolUse":
+		a.update(func() {
+			if a.reports[""].activity != api.Waiting {
+				a.reports[""] = report{activity: api.Working}
+				a.withdraw(everyQuestion)
+			}
+		})
+		a.ask(e.toolCall, nil) // its choices come in no fixed order
+	default:
+		a.Report(api.Idle, more[struct{ ErrorDetails string }](e).ErrorDetails)
+	}
+	return nil
+}
+
+func grokTitle(a *Agent, title string) {
+	a.update(func() {
+		switch was := a.reports[""]; {
+		case strings.HasPrefix(title, "⚠ Action Required"):
+			if a.inTurn {
+				a.reports[""] = report{activity: api.Waiting}
+			}
+		case was.activity == api.Waiting && a.inTurn:
+			a.reports[""] = report{activity: api.Working}
+		}
+	})
+}
+
+// grokTyped ends the turn at Ctrl+C, which runs no hook before the first token.
+func grokTyped(a *Agent, keys string) {
+	if keys == "\x03" {
+		a.update(func() {
+			if a.reports[""].activity == api.Working {
+				a.reports[""] = report{activity: api.Idle}
+			}
+		})
+	}
+}
+
+func grokTranscript(dir, id string) ([]message, error) {
+	type line struct {
+		Type    string
+		Content prose
+	}
+	return readLines(find(dir, "sessions/*/"+id+"/chat_history.jsonl"), func(l line) message {
+		if query, ok := strings.CutPrefix(string(l.Content), "<user_query>\n"); ok && l.Type == "user" {
+			return message{true, strings.TrimSuffix(query, "\n</user_query>")}
+		} else if l.Type == "assistant" {
+			return message{false, string(l.Content)}
+		}
+		return message{}
+	})
+}

@@ -1,0 +1,127 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+var kimi = definition{
+	Facts:        Facts{Kind: Kimi, Title: "Kimi Code", Unguarded: "has no sandbox and edits the workspace without asking"},
+	homeVariable: "KIMI_CODE_HOME",
+	usualHome:    ".kimi-code",
+	settings:     []string{"config.toml", "tui.toml", "mcp.json", "device_id", "AGENTS.md"},
+	library:      []string{"SYSTEM.md", "skills", "agents", "hooks", "plugins"},
+	instructions: "AGENTS.md",
+	conversation: []string{"sessions/wd_*/*/{state.json,agents/**}"},
+
+	login: loginFile{path: "credentials/kimi-code.json", grants: []grant{{
+		stamp: "expires_at", fields: []string{"access_token", "refresh_token", "expires_at", "expires_in"}, account: []string{"access_token"},
+	}}},
+	loginArgs: []string{"login"},
+
+	acpArgs: []string{"acp"},
+	policies: map[Policy]controls{
+		Unconstrained: {args: []string{"--auto"}, mode: "auto"}, // its --yolo still asks
+		Manual:        {mode: "default"},
+	},
+	rootFlag: "--add-dir",
+
+	screen: func(l *Launch) (bool, error) {
+		trusts := func(dir string) bool { return exists(filepath.Join(l.Profile.Home, "workspace-trust", kimiKey(dir))) }
+		return slices.ContainsFunc(withRepository(l.Source), trusts), nil
+	},
+	prepare:    prepareKimi,
+	hook:       kimiHook,
+	transcript: kimiTranscript,
+}
+
+var notInKimiSlug = lazyRegexp(`[^a-z0-9._-]+`)
+
+// kimiKey is the name under which Kimi files a directory.
+func kimiKey(dir string) string {
+	slug := strings.Trim(notInKimiSlug().ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-"), "-")
+	slug = strings.Trim(slug[:min(len(slug), 40)], "-")
+	return fmt.Sprintf("wd_%s_%.6x", cmp.Or(slug, "workspace"), sha256.Sum256([]byte(dir)))
+}
+
+func prepareKimi(_ context.Context, p *plan) (err error) {
+	p.env.set("KIMI_CODE_NO_AUTO_UPDATE", "1")
+	for _, dir := range p.trustedRepositories() {
+		if p.Settings["workspace-trust/"+kimiKey(dir)], err = json.Marshal(document{"root": dir, "trustedAt": time.Now().UnixMilli()}); err != nil {
+			return err
+		}
+	}
+	if err := relocateKimi(p); err != nil || p.ACP {
+		return err
+	}
+	if p.Conversation != "" {
+		p.args = append(p.args, "--session", p.Conversation)
+	}
+	if err := p.Settings.edit("mcp.json", func(doc document) {
+		doc.ensure("mcpServers")
+		p.addMCP(doc, "mcpServers", document{"toolTimeoutMs": mcpPatience.Milliseconds()})
+	}); err != nil {
+		return err
+	}
+	return p.Settings.edit("config.toml", func(config document) {
+		if p.Policy == Manual || p.Policy == Auto {
+			config["default_permission_mode"] = "manual"
+		}
+		for _, event := range []string{"SessionStart", "PermissionRequest"} {
+			config.push("hooks", document{"event": event, "command": p.hookCommand()})
+		}
+	})
+}
+
+// relocateKimi rewrites a session's record of where it and its files are. Kimi
+// refuses one that was made in another directory.
+func relocateKimi(p *plan) error {
+	dir, err := p.refile(kimiKey(physical(p.Dir)))
+	if dir == "" || err != nil {
+		return err
+	}
+	name := filepath.Join(dir, "state.json")
+	if p.Settings[name], err = os.ReadFile(filepath.Join(p.home, name)); err != nil {
+		return err
+	}
+	return p.Settings.edit(name, func(state document) {
+		state["cwd"] = physical(p.Dir)
+		for agent := range state.table("agents") {
+			state.ensure("agents", agent)["homedir"] = filepath.Join(p.home, dir, "agents", agent)
+		}
+	})
+}
+
+func kimiHook(_ context.Context, a *Agent, e hookEvent) []byte {
+	switch {
+	case e.Name == "SessionStart":
+		a.enter(e.Session)
+	case e.Name == "PermissionRequest" && slices.Contains([]string{"Bash", "Write", "Edit"}, e.Tool):
+		a.ask(e.toolCall, &answerKeys{allow: "1", deny: "3"})
+	case e.Name == "PermissionRequest":
+		a.ask(e.toolCall, nil)
+	}
+	return nil
+}
+
+func kimiTranscript(dir, id string) ([]message, error) {
+	type line struct {
+		Type  string
+		Input prose
+		Event struct{ Part struct{ Text string } }
+	}
+	return readLines(find(dir, "sessions/*/"+id+"/agents/main/wire.jsonl"), func(l line) message {
+		if l.Type == "turn.prompt" {
+			return message{true, string(l.Input)}
+		}
+		return message{false, l.Event.Part.Text}
+	})
+}

@@ -1,0 +1,48 @@
+package harness
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// muse is written from muse-acp's README, and tested against a stand-in.
+var muse = definition{
+	Facts:        Facts{Kind: Muse, Title: "Muse Code", OnlyACP: true, SingleRoot: true, Rooted: true},
+	homeVariable: "XDG_CONFIG_HOME",
+	usualHome:    ".config/muse",
+	leaf:         "muse",
+	settings:     []string{"settings.json", "trust.json", "AGENTS.md"},
+	library:      []string{"skills", "rules"},
+	instructions: "AGENTS.md",
+	conversation: []string{".data/muse/sessions/**"},
+
+	login:     loginFile{path: "auth.json"},
+	loginArgs: []string{"login"},
+
+	bridge:         program{name: "muse-acp", npx: "@brokkai/muse-acp@0.18.0"},
+	bridgeVariable: "MUSE_CLI",
+	policies: map[Policy]controls{
+		Guardian:      museMode("promptUnmatched", "on"),
+		Manual:        museMode("promptUnmatched", "off"),
+		Unconstrained: museMode("allowAll", "off"),
+	},
+	prepare: prepareMuse,
+}
+
+func museMode(approvals, review string) controls {
+	return controls{env: []string{"MUSE_APPROVAL_MODE=" + approvals}, options: map[string]string{"auto_review": review}}
+}
+
+func prepareMuse(_ context.Context, p *plan) error {
+	const noSandbox = "--disable-sandbox"
+	args := slices.DeleteFunc(strings.Fields(p.env.get("MUSE_SERVE_ARGS")), func(arg string) bool { return arg == noSandbox })
+	if p.Policy == Unconstrained {
+		args = append(args, noSandbox)
+	}
+	p.env.set("MUSE_SERVE_ARGS", strings.Join(args, " "))
+	p.env.set("XDG_DATA_HOME", filepath.Join(p.home, ".data"))
+	// `muse serve` can't start the reviewer of the profile :auto-review.
+	return p.Settings.edit("settings.json", func(s document) { s.ensure("permissions")["default_profile"] = ":ask-me" })
+}

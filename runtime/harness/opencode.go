@@ -1,0 +1,163 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+var openCode = definition{
+	Facts:        Facts{Kind: OpenCode, Title: "OpenCode", Unguarded: "has no sandbox, and asks only where its permission rules say so"},
+	homeVariable: "XDG_CONFIG_HOME",
+	usualHome:    ".config/opencode",
+	leaf:         "opencode",
+	settings:     []string{"opencode.json", "opencode.jsonc", "tui.json", "tui.jsonc", "package.json", "AGENTS.md"},
+	library:      []string{"skills", "skill", "commands", "command", "agents", "agent", "plugins", "plugin", "tools", "tool", "themes", "prompts"},
+	instructions: "AGENTS.md",
+	// Its database may hold logins and is tied to a directory, so our plugin exports.
+	conversation: []string{"exports/*.json"},
+
+	login: loginFile{
+		path:   ".data/opencode/auth.json",
+		grants: []grant{{at: "*", stamp: "expires", fields: []string{"access", "refresh", "expires"}, account: []string{"type", "accountId"}}},
+		elsewhere: func() string {
+			return filepath.Join(cmp.Or(os.Getenv("XDG_DATA_HOME"), os.Getenv("HOME")+"/.local/share"), "opencode/auth.json")
+		},
+	},
+	loginArgs: []string{"auth", "login"},
+
+	acpArgs: []string{"acp"},
+	policies: map[Policy]controls{
+		Unconstrained: {args: []string{"--auto"}}, // for what a project's own rules ask
+		Manual:        {env: []string{`OPENCODE_PERMISSION={"edit":"ask","bash":"ask","webfetch":"ask"}`}},
+		Auto:          {env: []string{`OPENCODE_PERMISSION={"edit":"allow","bash":"ask","webfetch":"ask"}`}},
+	},
+
+	prepare:    prepareOpenCode,
+	hook:       openCodeHook,
+	transcript: openCodeTranscript,
+}
+
+// openCodePlugin runs in the terminal UI, so no control port is opened.
+//
+//go:embed opencode.js
+var openCodePlugin []byte
+
+// openCodeShell gives the agent's commands back the directories that we took.
+const openCodeShell = `export default {id: "mj-shell", server: async () => ({"shell.env": async (_, out) => { Object.assign(out.env, %s) }})}`
+
+func prepareOpenCode(ctx context.Context, p *plan) error {
+	theirs, _ := json.Marshal(map[string]string{
+		"XDG_CONFIG_HOME": cmp.Or(p.inherited.get("XDG_CONFIG_HOME"), p.env.get("HOME")+"/.config"),
+		"XDG_DATA_HOME":   cmp.Or(p.inherited.get("XDG_DATA_HOME"), p.env.get("HOME")+"/.local/share"),
+	})
+	p.Settings["mj/shell.js"], p.Settings["mj/status.js"] = fmt.Appendf(nil, openCodeShell, theirs), openCodePlugin
+	p.env.add("XDG_DATA_HOME="+p.home+"/.data", "OPENCODE_DISABLE_AUTOUPDATE=1",
+		"OPENCODE_CONFIG="+p.home+"/mj/opencode.json", "OPENCODE_TUI_CONFIG="+p.home+"/mj/tui.json")
+	if err := errors.Join(importOpenCode(ctx, p), spareOpenCodeNPM(p)); err != nil {
+		return err
+	}
+	if p.Conversation != "" && !p.ACP {
+		p.args = append(p.args, "--session", p.Conversation)
+	}
+	// The order of the user's rules matters and an edit loses it, so ours are apart.
+	for _, name := range []string{"opencode.json", "opencode.jsonc"} {
+		if p.Policy == Unconstrained {
+			if err := p.Settings.edit(name, func(config document) { config["permission"] = "allow" }); err != nil {
+				return err
+			}
+		}
+	}
+	return errors.Join(
+		p.Settings.edit("mj/tui.json", func(tui document) {
+			tui.push("plugin", []any{p.home + "/mj/status.js", document{"worker": p.worker, "exports": p.home + "/exports"}})
+		}),
+		p.Settings.edit("mj/opencode.json", func(config document) {
+			config.push("plugin", p.home+"/mj/shell.js")
+			for _, root := range p.Roots {
+				config.ensure("permission", "external_directory")[root+"/*"] = "allow"
+			}
+			for _, server := range p.MCP {
+				config.ensure("mcp")[server.Name] = document{
+					"type": "local", "command": server.Command, "environment": maps.Collect(maps.All(server.Env)), "timeout": mcpPatience.Milliseconds(),
+				}
+			}
+		}),
+	)
+}
+
+// spareOpenCodeNPM makes the plugin library look installed, unless the profile
+// has code that may import it. OpenCode would wait for npm, even offline.
+func spareOpenCodeNPM(p *plan) error {
+	if p.Settings["package.json"] != nil || find(p.home, "plugin*/*") != "" || find(p.home, "tool*/*") != "" {
+		return nil
+	}
+	p.Settings["package-lock.json"] = []byte(`{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`)
+	return os.MkdirAll(filepath.Join(p.home, "node_modules"), 0o700)
+}
+
+// importOpenCode fills a new database, which binds the conversation to p.Dir.
+func importOpenCode(ctx context.Context, p *plan) error {
+	done := filepath.Join(p.home, "exports", p.Conversation+".known")
+	if p.Conversation == "" || exists(done) {
+		return nil
+	}
+	argv := slices.Concat(p.Programs.Harness, []string{"import", "--pure", filepath.Join(p.home, "exports", p.Conversation+".json")})
+	program, err := p.env.lookPath(argv[0], p.Dir)
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, program, argv[1:]...)
+	cmd.Dir, cmd.Env = p.Dir, p.env
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("import conversation %s: %w: %s", p.Conversation, err, oneLine(string(out)))
+	}
+	return writeFile(done, nil)
+}
+
+func openCodeHook(ctx context.Context, a *Agent, e hookEvent) []byte {
+	if e.Name == "PermissionRequest" {
+		return a.await(ctx, e.toolCall)
+	}
+	state := more[struct {
+		Activity         api.Activity
+		Detail           string
+		Menu, Permission bool
+	}](e)
+	a.Announce(e.Session)
+	if slices.Contains([]api.Activity{api.Idle, api.Working, api.Waiting}, state.Activity) {
+		a.update(func() { a.menu, a.reports[""] = state.Menu, report{state.Activity, state.Detail, state.Permission} })
+	}
+	return nil
+}
+
+func openCodeTranscript(dir, id string) (messages []message, err error) {
+	var export struct {
+		Messages []struct {
+			Info  struct{ Role string }
+			Parts []struct{ Type, Text string }
+		}
+	}
+	data, err := os.ReadFile(filepath.Join(dir, "exports", id+".json"))
+	if err == nil {
+		err = json.Unmarshal(data, &export)
+	}
+	for _, m := range export.Messages {
+		for _, part := range m.Parts {
+			if part.Type == "text" {
+				messages = append(messages, message{m.Info.Role == "user", part.Text})
+			}
+		}
+	}
+	return messages, err
+}
