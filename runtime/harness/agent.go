@@ -48,19 +48,25 @@ type Agent struct {
 	site   Site
 	output outputScanner
 
-	mu        sync.Mutex
-	closers   []io.Closer
-	closed    bool
-	reports   map[string]report // by the id of OSC 7501; "" is the agent as a whole
-	menu      bool              // something that a person opened has the keyboard
-	listening bool              // it is taken to read prompts, though it has not said so
-	started   bool              // it has passed the dialogs that it starts with
-	inTurn    bool
-	questions []*question
-	blocked   time.Time    // since when a report has said Waiting
-	dialog    api.Approval // stands for a dialog that no hook has described
-	status    Status
-	published Status
+	mu            sync.Mutex
+	closers       []io.Closer
+	closed        bool
+	reports       map[string]report // by the id of OSC 7501; "" is the agent as a whole
+	menu          bool              // a menu or dialog has the keyboard, reported or not
+	cursorChanges int
+	listening     bool // it is taken to read prompts, though it has not said so
+	started       bool // it has passed the dialogs that it starts with
+	inTurn        bool
+	questions     []*question
+	blocked       time.Time    // since when a report has said Waiting
+	answered      time.Time    // when we last answered it
+	dialog        api.Approval // stands for a dialog that no hook has described
+	conversation  string
+	// handingOver keeps conversation back until the text has arrived. Until then
+	// the session's conversation is still the previous harness's.
+	handingOver bool
+	status      Status
+	published   Status
 }
 
 // A report is one statement of what the agent is doing.
@@ -74,7 +80,7 @@ func newAgent(d *definition, p *plan, argv []string, site Site) (*Agent, error) 
 	a := &Agent{
 		Argv: argv, Env: p.env, Dir: p.Dir, Home: p.home, Prompt: p.Prompt,
 		def: d, site: site, reports: map[string]report{},
-		listening: d.Kind == Shell, status: Status{Conversation: p.Conversation},
+		listening: d.Kind == Shell, conversation: p.Conversation, handingOver: p.handingOver,
 	}
 	for _, program := range slices.Concat(p.Programs.Harness, p.Programs.Bridge) {
 		if filepath.IsAbs(program) {
@@ -115,18 +121,23 @@ func (a *Agent) Report(activity api.Activity, detail string) {
 // Announce takes the id of the conversation that the agent is now in.
 func (a *Agent) Announce(id string) {
 	if conversationID().MatchString(id) {
-		a.update(func() { a.status.Conversation = id })
+		a.update(func() { a.conversation = id })
 	}
 }
 
 // enter takes the start of a conversation from a hook that every process of the
 // harness runs. One that begins in mid-turn belongs to a copy run as a tool.
 func (a *Agent) enter(id string) (ours bool) {
-	a.update(func() { ours = !a.inTurn || a.status.Conversation == "" })
+	a.update(func() { ours = !a.inTurn || a.conversation == "" })
 	if ours {
 		a.Announce(id)
 	}
 	return ours
+}
+
+func (a *Agent) isIn(conversation string) (is bool) {
+	a.update(func() { is = a.conversation == conversation })
+	return is
 }
 
 // Hook takes a hook's standard input and returns its output. For a permission
@@ -198,13 +209,19 @@ func (a *Agent) derive() {
 	if !a.trackDialog(now) {
 		return
 	}
+	if len(a.questions) == 0 && time.Since(a.answered) < dialogLag {
+		now = report{activity: api.Working}
+	}
 	switch {
 	case now.activity == api.Working:
-		a.inTurn = true
+		a.inTurn, a.handingOver = true, false
 	case now.activity == api.Idle && a.inTurn:
 		a.inTurn = false
 		s.Turns++
 		a.withdraw(everyQuestion)
+	}
+	if !a.handingOver {
+		s.Conversation = a.conversation
 	}
 	s.Activity, s.Detail = now.activity, oneLine(now.detail)
 	if s.Approvals = a.approvals(); len(s.Approvals) > 0 {

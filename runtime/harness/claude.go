@@ -126,7 +126,8 @@ func prepareClaude(_ context.Context, p *plan) error {
 	p.env.set("DISABLE_AUTOUPDATER", "1")
 	p.env.set("DISABLE_INSTALLATION_CHECKS", "1")
 	err := p.Settings.edit(".claude.json", func(state document) {
-		state["hasCompletedOnboarding"] = true
+		// What is asked once would be asked in every copy.
+		state["hasCompletedOnboarding"], state["hasSeenAutoDefaultNudge"] = true, true
 		for _, dir := range p.trustedDirs() {
 			state.ensure("projects", dir)["hasTrustDialogAccepted"] = true
 		}

@@ -38,6 +38,7 @@ var codex = definition{
 	},
 	rootFlag:      "--add-dir",
 	silentDialogs: true,
+	promptCursor:  true,
 
 	screen:     screenCodex,
 	prepare:    prepareCodex,

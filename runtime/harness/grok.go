@@ -92,7 +92,7 @@ func grokHook(_ context.Context, a *Agent, e hookEvent) []byte {
 		if a.enter(e.Session) {
 			a.Report(api.Idle, "")
 		}
-	case e.Session != a.Status().Conversation: // a subagent's
+	case !a.isIn(e.Session): // a subagent's
 	case e.Name == "UserPromptSubmit":
 		a.Report(api.Working, "")
 	case e.Name == "PreToolUse":

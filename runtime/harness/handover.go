@@ -36,6 +36,7 @@ func (h *Home) handOver(p *plan) error {
 		return fmt.Errorf("read %s's conversation to hand it over: %w", previous.Title, err)
 	}
 	if len(messages) > 0 {
+		p.handingOver = true
 		p.Prompt = briefing(previous.Title, messages, cmp.Or(p.Profile.HandOverBytes, usualHandOverBytes)) +
 			cmp.Or(p.Prompt, "Say in a few lines where the work stands, then wait for the user.")
 	}

@@ -75,6 +75,8 @@ type definition struct {
 
 	// silentDialogs is set if it may start at a dialog that it doesn't report.
 	silentDialogs bool
+	// promptCursor is set if it shows the cursor only while keys go to its prompt.
+	promptCursor bool
 
 	// screen runs on the controller. It drops from the settings what concerns
 	// other projects, and reports whether they trust the source directory.

@@ -72,7 +72,8 @@ async function tui(api, { worker, exports }) {
         permission: dialogs().some((dialog) => dialog.abort),
         menu: api.ui.dialog.open,
       }
-      if (last === (last = JSON.stringify(state))) return
+      if (JSON.stringify(state) === JSON.stringify(last)) return
+      last = state
       // Whoever sees a turn end may stop the session at once, so save first.
       if (id && state.activity !== "waiting") inOrder(() => save(id))
       inOrder(() => hook(state))

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 )
@@ -13,7 +14,12 @@ const (
 	esc = 0x1b
 	bel = 0x07
 
-	pasteOn = "\x1b[?2004h"
+	pasteOn   = "\x1b[?2004h"
+	cursorOn  = "\x1b[?25h"
+	cursorOff = "\x1b[?25l"
+
+	// frameTime is longer than the cursor stays hidden for a redraw.
+	frameTime = 250 * time.Millisecond
 
 	// statusReply tells a program that its terminal takes OSC 7501, the program
 	// status protocol. Claude Code reports only if this precedes the answer to DA1.
@@ -26,6 +32,7 @@ const (
 // An outputScanner finds the few sequences that matter, however they are split.
 type outputScanner struct {
 	partial []byte // an unfinished one, from its ESC
+	hidden  bool   // the cursor is
 	drawing bool   // bracketed paste has been turned on
 }
 
@@ -39,6 +46,9 @@ func (a *Agent) Output(chunk []byte) {
 	if !s.drawing && bytes.Contains(chunk, []byte(pasteOn)) {
 		s.drawing = true
 		a.began()
+	}
+	if a.def.promptCursor {
+		a.followCursor(chunk)
 	}
 	for {
 		_, rest, found := bytes.Cut(chunk, []byte{esc, ']'})
@@ -58,9 +68,25 @@ func (a *Agent) Output(chunk []byte) {
 		chunk = rest[end:]
 	}
 	tail := chunk[max(0, len(chunk)-len(pasteOn)):]
-	if i := bytes.LastIndexByte(tail, esc); i >= 0 && strings.HasPrefix(pasteOn, string(tail[i:])) {
+	if i := bytes.LastIndexByte(tail, esc); i >= 0 {
 		s.partial = bytes.Clone(tail[i:])
 	}
+}
+
+// followCursor takes a cursor that stays hidden for a menu or a dialog.
+func (a *Agent) followCursor(chunk []byte) {
+	on, off := bytes.LastIndex(chunk, []byte(cursorOn)), bytes.LastIndex(chunk, []byte(cursorOff))
+	if on == off || a.output.hidden == (off > on) {
+		return
+	}
+	a.output.hidden = off > on
+	a.update(func() {
+		a.cursorChanges++
+		a.menu = false
+		if this := a.cursorChanges; off > on {
+			a.after(frameTime, func() { a.menu = a.menu || a.cursorChanges == this })
+		}
+	})
 }
 
 // unreported stands for the dialog that a harness is taken to be at when it has

@@ -19,6 +19,11 @@ const (
 	dialogLag = 2 * time.Second        // after which a hook with no dialog was settled without one
 )
 
+const (
+	dialogSettles = 300 * time.Millisecond // before which a dialog may ignore keys
+	keyPatience   = 10 * time.Second
+)
+
 // A question is a permission request that a hook has described. It is shown only
 // while the harness reports a dialog, since many are settled without one.
 type question struct {
@@ -66,28 +71,47 @@ func (a *Agent) await(ctx context.Context, t toolCall) []byte {
 
 // Answer settles one of Status.Approvals.
 func (a *Agent) Answer(id string, allow bool) error {
-	err := api.ErrStale.Errorf("request %s has been answered or withdrawn", id)
-	a.update(func() {
-		shown := slices.IndexFunc(a.status.Approvals, func(p api.Approval) bool { return p.ID == id })
-		if shown < 0 {
-			return
+	for deadline := time.Now().Add(keyPatience); time.Now().Before(deadline); time.Sleep(dialogSettles / 10) {
+		done, err := true, stale(id)
+		a.update(func() { done, err = a.answer(id, allow) })
+		if done {
+			return err
 		}
-		if !a.status.Approvals[shown].Answerable {
-			err = errors.New("that dialog can only be answered in the session's window")
-			return
-		}
-		switch q := a.questions[shown]; {
-		case q.answer != nil:
-			q.answer <- allow
-			err = nil
-		case allow:
-			err = a.site.Type([]byte(q.keys.allow))
-		default:
-			err = a.site.Type([]byte(q.keys.deny))
-		}
-		a.withdraw(func(q *question) bool { return q.ID == id })
-	})
-	return err
+	}
+	return errors.New("the dialog has not come up, perhaps because somebody is typing: see the session's window")
+}
+
+func stale(id string) error {
+	return api.ErrStale.Errorf("request %s has been answered or withdrawn", id)
+}
+
+// answer is not done while keys would miss the dialog. Codex reports one a
+// second before showing it, if its prompt has just been typed in.
+func (a *Agent) answer(id string, allow bool) (done bool, err error) {
+	shown := slices.IndexFunc(a.status.Approvals, func(p api.Approval) bool { return p.ID == id })
+	if shown < 0 {
+		return true, stale(id)
+	}
+	if !a.status.Approvals[shown].Answerable {
+		return true, errors.New("that dialog can only be answered in the session's window")
+	}
+	switch q := a.questions[shown]; {
+	case q.answer != nil:
+		q.answer <- allow
+	case time.Since(a.blocked) < dialogSettles || a.def.promptCursor && !a.menu:
+		return false, nil
+	case allow:
+		err = a.site.Type([]byte(q.keys.allow))
+	default:
+		err = a.site.Type([]byte(q.keys.deny))
+	}
+	a.withdraw(func(q *question) bool { return q.ID == id })
+	// The dialog is about to close, and whoever answered must not find it open.
+	if len(a.questions) == 0 {
+		a.answered = time.Now()
+		a.after(dialogLag, func() {})
+	}
+	return true, err
 }
 
 func (a *Agent) withdraw(which func(*question) bool) {
@@ -110,7 +134,7 @@ func (a *Agent) trackDialog(now report) (settled bool) {
 		a.withdraw(func(q *question) bool { return q.answer == nil && time.Since(q.Since) > dialogLag })
 		a.after(hookLag, func() {})
 	case !waiting && !a.blocked.IsZero():
-		a.blocked = time.Time{}
+		a.blocked, a.answered = time.Time{}, time.Time{}
 		a.withdraw(everyQuestion)
 	}
 	due := now.permission && a.def.hook != nil && a.status.Activity == api.Working && len(a.questions) == 0

@@ -39,11 +39,12 @@ const disposableNote = "You are working in a disposable container. The workspace
 // A plan is a Launch on its way to becoming a command.
 type plan struct {
 	Launch
-	home      string // the staged one
-	worker    string
-	inherited environ // env before we changed it
-	env       environ
-	args      []string
+	home        string // the staged one
+	worker      string
+	inherited   environ // env before we changed it
+	env         environ
+	handingOver bool
+	args        []string
 }
 
 // hookCommand is the line of shell that relays a hook to [Agent.Hook].

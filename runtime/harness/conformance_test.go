@@ -1,0 +1,240 @@
+package harness_test
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+	"github.com/tmux-mj/tmux-mj/test/download"
+	"github.com/tmux-mj/tmux-mj/test/model"
+	"github.com/tmux-mj/tmux-mj/test/rig"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
+)
+
+// A subject is a real harness, and what a person does in it.
+type subject struct {
+	kind  harness.Kind
+	quick bool
+
+	ask       string // the directive for a command that needs approval
+	allow     string // the keys that give it, where we can't
+	interrupt string
+	clear     string
+	accept    []string // the keys that trust a folder; none if it never asks
+
+	// configure makes the profile trust dir and ask before commands.
+	configure func(t *testing.T, home, dir string)
+}
+
+func appendTo(t *testing.T, path, text string) { write(t, path, read(path)+text) }
+
+var subjects = []subject{
+	{kind: harness.Claude, quick: true, ask: "sh", interrupt: "\x1b", clear: "/clear", accept: []string{"\x1b[B", "\r"},
+		configure: func(t *testing.T, home, dir string) {
+			write(t, home+"/.claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, dir))
+			write(t, home+"/settings.json", `{"permissions":{"defaultMode":"default"}}`)
+		}},
+	{kind: harness.Codex, quick: true, ask: "escalate", interrupt: "\x1b", clear: "/clear", accept: []string{"\r"},
+		configure: func(t *testing.T, home, dir string) {
+			appendTo(t, home+"/config.toml", fmt.Sprintf("[projects.%q]\ntrust_level = 'trusted'\n", dir))
+		}},
+	{kind: harness.OpenCode, ask: "sh", interrupt: "\x1b[27u\x1b[27u", clear: "/new",
+		configure: func(t *testing.T, home, _ string) {
+			write(t, home+"/opencode.jsonc", "// mine\n"+`{"permission":{"bash":"ask",}}`)
+		}},
+	{kind: harness.Grok, ask: "sh", allow: "2", interrupt: "\x03", clear: "/new", accept: []string{"y"},
+		configure: func(t *testing.T, home, dir string) {
+			write(t, home+"/trusted_folders.toml", fmt.Sprintf("[folders.%q]\ntrusted = true\n", dir))
+		}},
+	{kind: harness.Kimi, ask: "sh", interrupt: "\x1b", clear: "/new", accept: []string{"\r"},
+		configure: func(t *testing.T, home, dir string) {
+			write(t, fmt.Sprintf("%s/workspace-trust/wd_my-app_%.6x", home, sha256.Sum256([]byte(dir))), "{}")
+		}},
+	{kind: harness.Gemini, ask: "sh", interrupt: "\x1b", clear: "/clear", accept: []string{"\r"},
+		configure: func(t *testing.T, home, dir string) {
+			write(t, home+"/settings.json", strings.Replace(read(home, "settings.json"), `"enabled":false`, `"enabled":true`, 1))
+			write(t, home+"/trustedFolders.json", fmt.Sprintf(`{%q:"TRUST_FOLDER"}`, dir))
+		}},
+}
+
+// A trial is one subject on a machine of its own, talking to the scripted model.
+type trial struct {
+	subject
+	*machine
+	model *model.Server
+	req   harness.Request
+}
+
+func everyHarness(t *testing.T, story func(*testing.T, trial)) {
+	t.Parallel()
+	for _, s := range subjects {
+		t.Run(string(s.kind), func(t *testing.T) {
+			t.Parallel()
+			story(t, newTrial(t, s))
+		})
+	}
+}
+
+func newTrial(t *testing.T, s subject) trial {
+	sandbox.NeedIsolation(t)
+	if !s.quick {
+		sandbox.Slow(t)
+	}
+	x := trial{subject: s, machine: newMachine(t), model: model.Start(t)}
+	download.Link(t, x.cache, string(s.kind))
+	profile := harness.Profile{ID: "mine", Kind: s.kind, Home: scratch(t)}
+	for name, value := range x.model.Profile(t, string(s.kind), profile.Home) {
+		profile.Env = append(profile.Env, name+"="+value)
+	}
+	x.req = harness.Request{Seat: harness.Seat{Target: localBare, Profile: profile}, Source: project(t), Dir: project(t)}
+	s.configure(t, profile.Home, x.req.Source)
+	return x
+}
+
+// project has what makes each harness ask for trust.
+func project(t *testing.T) string {
+	dir := filepath.Join(scratch(t), "My App")
+	write(t, dir+"/AGENTS.md", "Be brief.\n")
+	write(t, dir+"/.grok/hooks/end.json", `{"hooks":{"SessionEnd":[{"hooks":[{"type":"command","command":"true"}]}]}}`)
+	check(t, exec.Command("git", "init", "-q", dir).Run())
+	return dir
+}
+
+func (x trial) start() *session {
+	x.t.Helper()
+	s := x.newSession()
+	s.launch(x.req)
+	return s
+}
+
+// heard reports whether one request to the model held all of texts.
+func (x trial) heard(texts ...string) bool {
+	return slices.ContainsFunc(x.model.Requests(), func(body string) bool {
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(body, text) })
+	})
+}
+
+func TestStatusIsTrueAndApprovalsAreKept(t *testing.T) {
+	everyHarness(t, func(t *testing.T, x trial) {
+		s := x.start()
+		s.send("[[" + x.ask + " rm -f none; echo ran >allowed]]")
+		asked := s.awaitActivity(api.Waiting).Approvals[0]
+		if !strings.Contains(asked.Text, "echo ran >allowed") || asked.Answerable != (x.allow == "") || read(x.req.Dir, "allowed") != "" {
+			t.Fatalf("the command was not held for approval: %+v", asked)
+		}
+		if _, err := protocol.Send.Call(t.Context(), s.worker, "1"); !errors.Is(err, protocol.ErrDialog) {
+			t.Fatalf("a prompt at a dialog gave %v", err)
+		}
+		answer := func(allow bool) {
+			must(protocol.Answer.Call(t.Context(), s.worker, api.Decision{ID: asked.ID, Allow: allow}))
+		}
+		if asked.Answerable {
+			s.turn(func() { answer(true) })
+			s.send("[[" + x.ask + " rm -f none; echo ran >denied]]")
+			asked = s.awaitActivity(api.Waiting).Approvals[0]
+			s.turn(func() { answer(false) })
+		} else {
+			s.turn(func() { s.press(x.allow) })
+		}
+		if read(x.req.Dir, "allowed") != "ran\n" || read(x.req.Dir, "denied") != "" {
+			t.Fatal("the answers were not obeyed")
+		}
+
+		s.say("[[fail 400]]")
+
+		s.send("[[hold forever]]")
+		<-x.model.Holding("forever")
+		s.awaitActivity(api.Working)
+		s.turn(func() { s.press(x.interrupt) })
+	})
+}
+
+func TestTheConversationFollowsClearAndSurvivesAMove(t *testing.T) {
+	everyHarness(t, func(t *testing.T, x trial) {
+		x.req.Policy, x.req.Instructions = harness.Unconstrained, "Mind the aardvark."
+		old, s := x.req.Dir, x.start()
+		first := s.say("[[say forgotten]]").Conversation
+		s.send(x.clear)
+		if x.kind != harness.Codex && x.kind != harness.OpenCode { // which make the id with the first prompt
+			s.await("a new conversation", func(status protocol.Status) bool { return status.Conversation != first })
+		} else {
+			rig.Eventually(t, "a clear screen", func() bool { return !strings.Contains(s.visible(), "say forgotten") })
+		}
+		s.say("[[sh echo unasked >remembered]]")
+
+		next := x.newSession()
+		x.req.Conversation, x.req.Dir = s.moveTo(next), project(t)
+		if first == "" || x.req.Conversation == first || read(old, "remembered") != "unasked\n" {
+			t.Fatalf("conversation %q, then %q", first, x.req.Conversation)
+		}
+		x.req.Prompt = "[[sh echo here >moved]]"
+		if got := next.turn(func() { next.launch(x.req) }).Conversation; got != x.req.Conversation {
+			t.Errorf("resumed %s as %s", x.req.Conversation, got)
+		}
+		if read(x.req.Dir, "moved") != "here\n" || read(old, "moved") != "" {
+			t.Error("its tools don't run in the new directory")
+		}
+		if !x.heard("echo unasked", "echo here", "aardvark") || x.heard("say forgotten", "echo here") {
+			t.Error("the model was given the wrong history or instructions")
+		}
+
+		// Claude takes over from each of them, and Codex from Claude.
+		heir := newTrial(t, subjects[map[bool]int{true: 1}[x.kind == harness.Claude]])
+		last := heir.newSession()
+		heir.req.Conversation, heir.req.Previous = next.moveTo(last), x.kind
+		heir.req.Policy, heir.req.Prompt = harness.Unconstrained, "[[say inherited]]"
+		last.turn(func() { last.launch(heir.req) })
+		if !heir.heard("User: [[sh echo unasked", "Agent: "+model.Done, "say inherited") {
+			t.Errorf("%s was not handed the conversation", heir.kind)
+		}
+	})
+}
+
+func TestAnUntrustedFolderWaitsAndTheFirstPromptArrivesOnce(t *testing.T) {
+	everyHarness(t, func(t *testing.T, x trial) {
+		if x.accept == nil {
+			t.Skip("it has no trust dialog")
+		}
+		x.req.Source, x.req.Prompt = x.req.Dir, "[[say once]]"
+		before := tree(t, x.req.Profile.Home)
+		s := x.start()
+		s.awaitActivity(api.Waiting)
+		s.awaitScreen("rust")
+		if x.heard("say once") {
+			t.Fatal("the prompt got past the dialog")
+		}
+		time.Sleep(time.Second) // a new dialog ignores keys for a while, and gives no sign when that is over
+		s.turn(func() {
+			for _, key := range x.accept {
+				shown := s.screen()
+				s.press(key)
+				rig.Eventually(t, "the key to show", func() bool { return s.screen() != shown })
+			}
+		})
+		if !x.heard("say once") || s.now().Turns != 1 {
+			t.Errorf("%d turns", s.now().Turns)
+		}
+		if after := tree(t, x.req.Profile.Home); after != before {
+			t.Errorf("the profile's own home changed from\n%s\nto\n%s", before, after)
+		}
+	})
+}
+
+// tree lists every file under dir with its content.
+func tree(t *testing.T, dir string) (all string) {
+	check(t, filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
+		all += path + ": " + read(path) + "\n"
+		return err
+	}))
+	return all
+}
