@@ -15,6 +15,7 @@ const Announce = "tmux-mj-says:"
 // The calls about the machine.
 const (
 	Probe        rpc.Method[rpc.None, Survey]              = "probe"
+	ProbeEngine rpc.Method[engine.Kind, engine.Report] = "probe-engine"
 	Diagnose     rpc.Method[rpc.None, []api.Check]         = "diagnose"
 	CompletePath rpc.Method[string, []string]              = "complete-path"
 	Pull         rpc.Method[PullRequest, engine.ImageInfo] = "pull"
