@@ -3,6 +3,8 @@
 package wire
 
 import (
+	"encoding/json"
+
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
@@ -15,9 +17,10 @@ const Announce = "tmux-mj-says:"
 // The calls about the machine.
 const (
 	Probe        rpc.Method[rpc.None, Survey]              = "probe"
-	ProbeEngine rpc.Method[engine.Kind, engine.Report] = "probe-engine"
+	ProbeEngine  rpc.Method[engine.Kind, engine.Report]    = "probe-engine"
 	Diagnose     rpc.Method[rpc.None, []api.Check]         = "diagnose"
 	CompletePath rpc.Method[string, []string]              = "complete-path"
+	ReadFile     rpc.Method[string, []byte]                = "read-file" // the first MiB; nothing if there is no such file
 	Pull         rpc.Method[PullRequest, engine.ImageInfo] = "pull"
 	PutWorker    rpc.Duplex[string, rpc.None]              = "put-worker" // a build of mj-worker, by its SHA-256
 )
@@ -27,7 +30,8 @@ const (
 	Start      rpc.Method[StartRequest, Started] = "start"
 	Halt       rpc.Method[Place, rpc.None]       = "halt"
 	Remove     rpc.Method[Place, rpc.None]       = "remove"
-	List       rpc.Method[string, []Place]       = "list" // takes a Place.Prefix
+	Annotate   rpc.Method[Environment, rpc.None] = "annotate"
+	List       rpc.Method[string, []Environment] = "list" // takes a Place.Prefix
 	DialWorker rpc.Duplex[Place, rpc.None]       = "dial-worker"
 )
 
@@ -55,17 +59,32 @@ type StartRequest struct {
 	Place Place       `json:"place"`
 	Spec  engine.Spec `json:"spec"`
 
-	// For a container: the SHA-256 and the CPU of the mj-worker to run in it,
-	// and the project whose caches it shares.
+	// For a container: the SHA-256 of the mj-worker to run in it, and the
+	// project whose build cache it shares.
 	Worker  string `json:"worker,omitempty"`
-	Arch    string `json:"arch,omitempty"`
 	Project string `json:"project,omitempty"`
+
+	Port  int   `json:"port,omitempty"`  // the first of the ports that the session has already
+	Taken []int `json:"taken,omitempty"` // the same of the machine's other sessions
+}
+
+// Ports is how many consecutive ports a session has to itself.
+const Ports = 10
+
+// BuildCache is where a container has the cache of its project.
+const BuildCache = "/opt/mj/cache"
+
+// An Environment has a note that lets a daemon with no store adopt it.
+type Environment struct {
+	Place Place           `json:"place"`
+	Note  json.RawMessage `json:"note,omitempty"`
 }
 
 // Started describes a running worker.
 type Started struct {
 	StateDir string   `json:"state_dir"`        // as the worker sees it
 	Socket   string   `json:"socket,omitempty"` // on the machine, for a bare worker
+	Port     int      `json:"port"`
 	Notices  []string `json:"notices,omitempty"`
 }
 
