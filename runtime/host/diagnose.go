@@ -1,0 +1,40 @@
+package host
+
+import (
+	"context"
+	"os"
+	"os/user"
+	"path/filepath"
+	"regexp"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+func diagnose(context.Context, rpc.None) ([]api.Check, error) {
+	return checkLinger("/"), nil
+}
+
+var killsAtLogout = regexp.MustCompile(`(?mi)^\s*KillUserProcesses\s*=\s*(yes|true|on|1)\s*$`)
+
+// checkLinger looks under root at whether systemd would end sessions at logout.
+// Without linger it always ends rootless containers; it ends other processes
+// only when told to.
+func checkLinger(root string) []api.Check {
+	account, err := user.Current()
+	if _, systemd := os.Stat(filepath.Join(root, "run/systemd/system")); systemd != nil || err != nil {
+		return nil
+	}
+	settings, _ := filepath.Glob(filepath.Join(root, "etc/systemd/logind.conf.d/*.conf"))
+	for _, file := range append(settings, filepath.Join(root, "etc/systemd/logind.conf")) {
+		if text, _ := os.ReadFile(file); killsAtLogout.Match(text) {
+			return []api.Check{{ID: "linger", Status: api.Broken, Detail: "systemd ends agents at logout",
+				Fix: "add " + account.Username + " to KillExcludeUsers in " + file}}
+		}
+	}
+	if _, err := os.Stat(filepath.Join(root, "var/lib/systemd/linger", account.Username)); err != nil {
+		return []api.Check{{ID: "linger", Status: api.Warning, Detail: "systemd ends rootless containers at logout",
+			Fix: "run `loginctl enable-linger " + account.Username + "`"}}
+	}
+	return []api.Check{{ID: "linger", Status: api.Ready, Detail: "sessions outlive a logout"}}
+}

@@ -1,0 +1,139 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/tmux-mj/tmux-mj/runtime/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/engine/bare"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/harness/install"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/wire"
+)
+
+func (h *host) engine(place wire.Place) (engine.Engine, error) {
+	if place.Engine == engine.Bare {
+		return h.bare(place), nil
+	}
+	if e := h.containers[place.Engine]; e != nil {
+		return e, nil
+	}
+	return nil, fmt.Errorf("there is no engine of kind %q", place.Engine)
+}
+
+func (h *host) bare(place wire.Place) *bare.Engine {
+	if place.Prefix == "" {
+		return bare.New(h.data, h.sockets)
+	}
+	return bare.New(filepath.Join(h.underHome(place.Prefix), h.owner), h.sockets)
+}
+
+func (h *host) pull(ctx context.Context, req wire.PullRequest) (engine.ImageInfo, error) {
+	images, ok := h.containers[req.Engine].(engine.Images)
+	if !ok {
+		return engine.ImageInfo{}, fmt.Errorf("%s has no images", req.Engine)
+	}
+	return images.Pull(ctx, req.Image, req.When)
+}
+
+func (h *host) start(ctx context.Context, req wire.StartRequest) (started wire.Started, err error) {
+	e, err := h.engine(req.Place)
+	if err != nil {
+		return started, err
+	}
+	spec := req.Spec
+	spec.Session = req.Place.Session
+	if b, ok := e.(*bare.Engine); ok {
+		spec.Worker, started.StateDir, started.Socket = h.self, b.StateDir(spec.Session), b.Socket(spec.Session)
+	} else {
+		started.StateDir = engine.StateDir
+		if spec.Worker, err = h.worker(req.Worker); err != nil {
+			return started, err
+		}
+		spec.Caches = append(spec.Caches,
+			engine.Cache{Source: install.Root(h.dirs.Cache), Destination: harness.RuntimesDir},
+			engine.Cache{Source: filepath.Join(h.dirs.Cache, "build", req.Project), Destination: wire.BuildCache, Writable: true},
+		)
+		for _, cache := range spec.Caches {
+			if err := os.MkdirAll(cache.Source, 0o700); err != nil {
+				return started, err
+			}
+		}
+	}
+	if started.Port, err = h.reservePorts(req); err != nil {
+		return started, err
+	}
+	h.mu.Lock()
+	h.started[spec.Session] = req.Place
+	h.mu.Unlock()
+	started.Notices, err = e.Start(ctx, spec)
+	return started, err
+}
+
+func (h *host) halt(ctx context.Context, place wire.Place) (rpc.None, error) {
+	e, err := h.engine(place)
+	if err != nil {
+		return rpc.None{}, err
+	}
+	defer h.hangUp(place)
+	return rpc.None{}, e.Halt(ctx, place.Session)
+}
+
+func (h *host) remove(ctx context.Context, place wire.Place) (rpc.None, error) {
+	e, err := h.engine(place)
+	if err != nil {
+		return rpc.None{}, err
+	}
+	defer h.hangUp(place)
+	if err := e.Remove(ctx, place.Session); err != nil {
+		return rpc.None{}, err
+	}
+	return rpc.None{}, os.RemoveAll(h.noteFile(place))
+}
+
+// noteFile is out of a container's reach, so a note can be believed.
+func (h *host) noteFile(place wire.Place) string {
+	return filepath.Join(h.data, "notes", place.Session+"-"+string(place.Engine))
+}
+
+func (h *host) annotate(_ context.Context, env wire.Environment) (rpc.None, error) {
+	path := h.noteFile(env.Place)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return rpc.None{}, err
+	}
+	return rpc.None{}, renameio.WriteFile(path, env.Note, 0o600)
+}
+
+func (h *host) note(ctx context.Context, place wire.Place) ([]byte, error) {
+	return readFile(ctx, h.noteFile(place))
+}
+
+func (h *host) list(ctx context.Context, prefix string) (all []wire.Environment, failures error) {
+	for _, row := range engine.Matrix {
+		place := wire.Place{Engine: row.Kind}
+		if !row.Container {
+			place.Prefix = prefix
+		}
+		if report, err := h.probeEngine(ctx, row.Kind); err != nil || !report.Available {
+			continue
+		}
+		e, err := h.engine(place)
+		if err != nil {
+			return nil, err
+		}
+		sessions, err := e.List(ctx)
+		failures = errors.Join(failures, err)
+		for _, place.Session = range sessions {
+			note, err := h.note(ctx, place)
+			failures = errors.Join(failures, err)
+			all = append(all, wire.Environment{Place: place, Note: note})
+		}
+	}
+	return all, failures
+}

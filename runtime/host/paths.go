@@ -1,0 +1,55 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const mostCompletions = 200
+
+// completePath returns the directories that begin with prefix, spelt as it is.
+func (h *host) completePath(_ context.Context, prefix string) ([]string, error) {
+	if prefix == "" || prefix == "~" {
+		prefix = "~/"
+	}
+	typed, begun := filepath.Split(prefix)
+	dir := h.underHome(typed)
+	entries, _ := os.ReadDir(dir) // a path that is half typed has no completions
+	var found []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if !strings.HasPrefix(strings.ToLower(name), strings.ToLower(begun)) || begun == "" && name[0] == '.' || entry.Type().IsRegular() {
+			continue
+		}
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() {
+			if found = append(found, typed+name); len(found) == mostCompletions {
+				break
+			}
+		}
+	}
+	return found, nil
+}
+
+// underHome resolves a path that is relative or begins with ~/.
+func (h *host) underHome(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(h.dirs.Home, strings.TrimPrefix(path, "~/"))
+}
+
+func readFile(_ context.Context, path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, 1<<20))
+}
