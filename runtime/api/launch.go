@@ -110,8 +110,9 @@ type Plan struct {
 	Base       string   `json:"base,omitempty"` // where an isolated checkout starts
 	Policy     string   `json:"policy"`         // who approves the agent's actions, in words
 	Size       Size     `json:"size,omitzero"`
-	Free       Size     `json:"free,omitzero"`     // the machine's budget that is not committed
-	Ignored    []string `json:"ignored,omitempty"` // what CarryIgnored would send
+	Suggested  Size     `json:"suggested,omitzero"` // where a wizard starts: the machine's remembered size, or the baseline
+	Free       Size     `json:"free,omitzero"`      // the machine's budget that is not committed
+	Ignored    []string `json:"ignored,omitempty"`  // what CarryIgnored would send
 	Notices    []string `json:"notices,omitempty"`
 	Warnings   []string `json:"warnings,omitempty"`
 }

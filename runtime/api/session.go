@@ -65,6 +65,7 @@ type Session struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 
 	Pane    *string  `json:"pane"`
+	Socket  string   `json:"tmux_socket,omitempty"` // of the server that Pane is in
 	Archive *Archive `json:"archive"`
 	Git     *Git     `json:"git,omitempty"`
 	Size    Size     `json:"size,omitzero"`

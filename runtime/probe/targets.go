@@ -41,7 +41,9 @@ func (r *Refresher) targets() []config.Target {
 	return all
 }
 
-func isLocalBare(machine, kind string) bool { return machine == api.LocalMachine && kind == config.Bare }
+func isLocalBare(machine, kind string) bool {
+	return machine == api.LocalMachine && kind == config.Bare
+}
 
 func detectedID(machine, kind string) string {
 	switch {

@@ -1,0 +1,206 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
+	"github.com/tmux-mj/tmux-mj/state/archive"
+)
+
+// workspace returns the checkouts that we made at a site. On a bare one the
+// host works on them, so they are in reach without a worker.
+func (m *Manager) workspace(r record, at site) workspace.Workspace {
+	w := workspace.Workspace{
+		Dial: m.host(at.Machine), Store: m.archives, Project: r.Source.Key, Session: r.ID,
+		Site: workspace.Site{Machine: at.Machine, Container: at.container()},
+	}
+	if at.container() {
+		w.Dial, w.Around = m.worker(at), engine.WorkspaceDir
+	}
+	for i, dir := range at.Checkouts {
+		w.Checkouts = append(w.Checkouts, workspace.Checkout{Dir: dir})
+		if i < len(r.Source.Repos) { // a leftover may be of an earlier attempt
+			w.Checkouts[i].Base = r.Source.Repos[i].Base
+		}
+	}
+	return w
+}
+
+// files is workspace, with the checkout of a session that uses one directly.
+func (m *Manager) files(r record) workspace.Workspace {
+	at := r.Site
+	if !r.Isolated && r.Source.Committed {
+		at = site{Machine: r.Source.Machine, Checkouts: []string{r.Source.Top}}
+	}
+	return m.workspace(r, at)
+}
+
+// meta returns what an archive says of its session: enough for `mj recover`,
+// and nothing that changes from moment to moment.
+func (r record) meta() json.RawMessage {
+	r.enter(api.Stopped, "")
+	kept := record{Session: r.Session, Source: r.Source, Author: r.Author, AddDirs: r.AddDirs, Council: r.Council}
+	kept.Since, kept.Pane, kept.Socket, kept.Archive, kept.Git = time.Time{}, nil, "", nil, nil
+	meta, _ := json.Marshal(kept) // it holds nothing that JSON can't
+	return meta
+}
+
+// clone is the filler of a new session.
+func (op *operation) clone(ctx context.Context, p *plan, started func() (site, error)) (err error) {
+	if !p.draft.Isolated {
+		return nil
+	}
+	var cloned workspace.Cloned
+	if p.container() {
+		cloned, err = op.cloneBundle(ctx, p, started)
+	} else {
+		cloned, err = workspace.Clone(ctx, op.host(p.target.Machine), p.project, p.draft.ID, p.draft.Source.Start)
+	}
+	if err == nil {
+		op.notice(cloned.Notices...)
+		err = op.setBases(cloned.Checkouts)
+	}
+	return err
+}
+
+func (op *operation) setBases(checkouts []workspace.Checkout) error {
+	repos := slices.Clone(op.record().Source.Repos)
+	if len(checkouts) > len(repos) {
+		return fmt.Errorf("the worker reports %d checkouts in place of %d", len(checkouts), len(repos))
+	}
+	for i, checkout := range checkouts {
+		repos[i].Base = checkout.Base
+	}
+	op.show(op.session, func(r *record) { r.Source.Repos = repos })
+	return nil
+}
+
+// restore is the filler of a session that has an archive.
+func (op *operation) restore(ctx context.Context, p *plan, started func() (site, error)) error {
+	at, err := started()
+	if err != nil {
+		return err
+	}
+	rpc.Progress(ctx, "restoring the archive")
+	r := op.record()
+	w := op.workspace(r, at)
+	w.Conversation.Dir = harness.NewHome(at.StateDir).RestoreDir()
+	options := workspace.RestoreOptions{CarryIgnored: p.carry, Meta: r.meta()}
+	if p.container() {
+		options.Personal = p.bundle.Personal
+	}
+	restored, err := w.Restore(ctx, archive.Ref(*cmp.Or(p.from, r.Archive)), options)
+	if err != nil {
+		return err
+	}
+	op.notice(restored.Notices...)
+	op.show(op.session, func(r *record) { r.Archive = new(api.Archive(restored.Archive)) })
+	return op.setBases(restored.Checkouts)
+}
+
+// offerOlder answers a damaged archive with the one before it, if yes says so.
+func (op *operation) offerOlder(ctx context.Context, damage error, yes bool) error {
+	r := op.record()
+	older, found, err := op.archives.LastGood(ctx, r.ID)
+	switch {
+	case err != nil:
+		return errors.Join(damage, err)
+	case !found:
+		return fmt.Errorf("%w, and there is no earlier one: restore %s from a backup", damage, filepath.Dir(r.Archive.Path))
+	case !yes:
+		return api.ErrConfirm.Errorf("%v.\nThe archive of %s is whole. Resuming from that one loses what was done after it.", damage, older.Created.Local().Format(time.DateTime))
+	}
+	op.noticef("the newest archive is damaged, so this is the one of %s", older.Created.Local().Format(time.DateTime))
+	return op.save(op.session, func(r *record) { r.Archive = new(api.Archive(older)) })
+}
+
+// chooseArchive sees that the archive of a stopped session is whole before
+// anything is made for it.
+func (op *operation) chooseArchive(ctx context.Context, yes bool) error {
+	ref := op.record().Archive
+	if ref == nil {
+		return nil
+	}
+	rpc.Progress(ctx, "verifying the archive")
+	err := archive.Ref(*ref).Verify(ctx)
+	if errors.Is(err, archive.ErrDamaged) {
+		return op.offerOlder(ctx, err, yes)
+	}
+	return err
+}
+
+// withheld returns the ignored files of r's last archive that would not follow it to a plan's site.
+func withheld(r record, p *plan) ([]string, error) {
+	if r.Archive == nil {
+		return nil, nil
+	}
+	names, err := workspace.Withholds(archive.Ref(*r.Archive), workspace.Site{Machine: p.target.Machine, Container: p.container()})
+	if errors.Is(err, archive.ErrDamaged) {
+		return nil, nil // the resume itself offers an earlier one
+	}
+	return names, err
+}
+
+// discard gives up the clones at a bare site. Those among the worker's own files
+// are gone when it returns; the others go in the background.
+func (op *operation) discard(ctx context.Context, at site) error {
+	if at.container() {
+		return nil
+	}
+	w := op.workspace(op.record(), at)
+	if err := w.Discard(ctx); err != nil {
+		return err
+	}
+	if len(at.Checkouts) > 0 && at.StateDir != "" && engine.Within(at.StateDir, at.Checkouts[0]) {
+		return w.Sweep(ctx)
+	}
+	go func() {
+		if err := w.Sweep(op.life); err != nil && op.life.Err() == nil {
+			log.Printf("session %s: delete its clone: %v", w.Session, err)
+		}
+	}()
+	return nil
+}
+
+// summarise brings the change counts of a running session up to date. They are
+// only for show, so a failure leaves the old ones.
+func (m *Manager) summarise(ctx context.Context, s *session) {
+	r := m.get(s)
+	if r.State != api.Running || r.Activity == api.Unreachable || !r.Source.Committed {
+		return
+	}
+	if git, err := m.files(r).Summary(ctx); err == nil && (r.Git == nil || *r.Git != git) {
+		m.show(s, func(r *record) { r.Git = &git })
+	}
+}
+
+// unsaved describes the work that exists only in this session.
+func (op *operation) unsaved(ctx context.Context) (work []string, err error) {
+	r := op.record()
+	losses := func(w workspace.Workspace) error {
+		work, err = w.Losses(ctx, op.host(r.Source.Machine), r.Source.Top)
+		return err
+	}
+	switch {
+	case !r.Isolated:
+	case r.Site.Used:
+		if err = op.revive(ctx); err == nil {
+			err = losses(op.files(r))
+		}
+	case r.Archive != nil:
+		err = workspace.View(ctx, archive.Ref(*r.Archive), filepath.Join(op.dirs.Cache, "views"), losses)
+	}
+	return work, err
+}

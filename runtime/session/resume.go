@@ -1,0 +1,254 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
+)
+
+// planResume plans a new site for the files and conversation of r.
+func (m *Manager) planResume(ctx context.Context, r record, req api.ResumeRequest) (*plan, error) {
+	draft := r
+	draft.Profile, draft.Target = cmp.Or(req.Profile, r.Profile), cmp.Or(req.Target, r.Target)
+	p, err := m.begin(ctx, draft, req.Caller)
+	if err != nil {
+		return nil, err
+	}
+	d := &p.draft
+	if !p.container() {
+		if len(d.Mounts) > 0 && req.Mounts == nil {
+			p.Notices = append(p.Notices, "its attachments are dropped: a bare target has none")
+		}
+		d.Size, d.Mounts = api.Size{}, nil
+	}
+	d.Size = api.Size{CPUs: cmp.Or(req.Size.CPUs, d.Size.CPUs), Memory: cmp.Or(req.Size.Memory, d.Size.Memory)}
+	if req.Mounts != nil {
+		d.Mounts = *req.Mounts
+	}
+	if err := m.planPlace(ctx, p, r); err != nil {
+		return nil, err
+	}
+	if r.Conversation != "" && r.Author != p.profile.Kind {
+		p.Notices = append(p.Notices, fmt.Sprintf("%s starts a new conversation, with a hand-over of the one that %s had",
+			p.profile.Kind.Facts().Title, r.Author.Facts().Title))
+	}
+	m.planPushes(ctx, p)
+	p.carry = req.CarryIgnored || d.Source.settings(p.config).CarryIgnored
+	return p, m.finish(ctx, p)
+}
+
+// planPlace decides where the files go, or says why they can't.
+func (m *Manager) planPlace(ctx context.Context, p *plan, r record) error {
+	d, src := &p.draft, r.Source
+	if away := p.container() || p.target.Machine != src.Machine; away {
+		if err := src.canLeave(p); err != nil {
+			return err
+		}
+		if len(d.AddDirs) > 0 {
+			d.AddDirs, p.Notices = nil, append(p.Notices, "its further directories stay behind")
+		}
+		d.Isolated, p.sourceless = true, !p.container()
+	} else {
+		project, err := workspace.Inspect(ctx, m.host(src.Machine), cmp.Or(src.Top, src.Dir))
+		switch {
+		case err != nil && (!d.Isolated || isTrouble(err)):
+			return err
+		case d.Isolated && project.Top != src.Top:
+			p.sourceless = true
+			p.Notices = append(p.Notices, src.Top+" is no longer a checkout, so the clone goes among the session's own files")
+		}
+	}
+	if !p.container() && len(src.Repos) > 1 {
+		return fmt.Errorf("bundle %s has several repositories, which can't become one checkout: choose a container target", src.Bundle)
+	}
+	if r.Conversation != "" && r.Author == p.profile.Kind && p.profile.Kind.Facts().Rooted {
+		if same := p.sourceless && r.Target == p.target.ID || src.cwd(p.site()) == r.Cwd; !same {
+			return rooted(p.profile.Kind, r)
+		}
+	}
+	return nil
+}
+
+func rooted(kind harness.Kind, r record) error {
+	return fmt.Errorf("%s can't go on with a conversation in another directory than %s: keep to a target like %s, or hand over to another harness with --profile",
+		kind.Facts().Title, r.Cwd, r.Target)
+}
+
+// canLeave says why a project can't go to a container or to another machine.
+func (src source) canLeave(p *plan) error {
+	switch {
+	case src.Bundle != "":
+		return nil
+	case src.Machine != api.LocalMachine:
+		return fmt.Errorf("its project is a checkout on %s, which only a bare target there can have: use one, or bring its commits here with `mj land`", src.Machine)
+	case src.Subdir != "":
+		return fmt.Errorf("it works in a subdirectory of %s, and only a whole checkout can leave this machine's bare target: start a session at the top", src.Top)
+	case !p.container() && src.Committed:
+		return nil
+	}
+	return src.portable()
+}
+
+func (m *Manager) servePlanResume(ctx context.Context, req api.ResumeRequest) (api.Plan, error) {
+	s, err := m.find(req.Session)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	r := m.get(s)
+	p, err := m.planResume(ctx, r, req)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	p.Ignored, err = withheld(r, p)
+	return p.Plan, err
+}
+
+// prepare plans a new site for r, and meets the questions that the plan raises.
+func (op *operation) prepare(ctx context.Context, r record, req api.ResumeRequest) (*plan, error) {
+	p, err := op.planResume(ctx, r, req)
+	if err == nil {
+		err = op.approve(p, req.Yes)
+	}
+	if err == nil {
+		op.follows(p)
+	}
+	return p, err
+}
+
+func (m *Manager) resume(ctx context.Context, req api.ResumeRequest) (api.Outcome, error) {
+	return m.operate(ctx, req.Session, "resume", func(ctx context.Context, op *operation) error {
+		switch r := op.record(); {
+		case r.Activity == api.Unreachable:
+			return fmt.Errorf("%s may still be running on %s, which is unreachable: wait for it, or start from its last checkpoint with `mj fork %s --target TARGET`", r.Title, r.Machine, r.ID)
+		case r.Interrupted && req.Target == "" && req.Profile == "":
+			return op.restart(ctx, req.Caller, req.Yes)
+		case r.Site.exists() && !r.Interrupted:
+			return fmt.Errorf("%s is %s: `mj open` shows it, and `mj move` takes it elsewhere", r.Title, r.State)
+		}
+		return op.relocate(ctx, req)
+	})
+}
+
+func (m *Manager) move(ctx context.Context, req api.ResumeRequest) (api.Outcome, error) {
+	if req.Target == "" && req.Profile == "" && req.Mounts == nil && req.Size == (api.Size{}) {
+		return api.Outcome{}, errors.New("say what is to change, with --target, --profile, --mount, --cpus or --memory")
+	}
+	return m.operate(ctx, req.Session, "move", func(ctx context.Context, op *operation) error { return op.relocate(ctx, req) })
+}
+
+// relocate stops the session if it runs, and starts it as req says. All that
+// can be checked of the destination is checked before the agent is disturbed.
+func (op *operation) relocate(ctx context.Context, req api.ResumeRequest) error {
+	r := op.record()
+	p, err := op.prepare(ctx, r, req)
+	if err != nil {
+		return err
+	}
+	if err := op.vacant(ctx, r, p.site()); err != nil {
+		return err
+	}
+	lifting := p.draft.Isolated && !r.Isolated
+	if r.Site.exists() {
+		if _, err := op.pull(ctx, p.site()); err != nil {
+			return err
+		}
+		if err := op.suspend(ctx, stop{files: lifting}); err != nil {
+			return err
+		}
+	} else if err := op.chooseArchive(ctx, req.Yes); err != nil {
+		return err
+	} else if lifting && r.Archive != nil {
+		if err := op.lift(ctx); err != nil {
+			return err
+		}
+	}
+	now := op.record()
+	p.draft.continues(now)
+	if now.Archive == nil {
+		return op.startOver(ctx, p)
+	}
+	if err = op.provision(ctx, p, op.restore); err != nil && r.Site.exists() && !op.record().Site.exists() {
+		err = fmt.Errorf("%w; it is stopped, and `mj resume %s` brings it back on %s", err, r.ID, r.Target)
+	}
+	return err
+}
+
+// continues takes from a later record what happened after the draft was made.
+func (r *record) continues(later record) {
+	r.Archive, r.Git, r.Conversation, r.Author, r.Source = later.Archive, later.Git, later.Conversation, later.Author, later.Source
+}
+
+// startOver is the resume of a session that never got as far as an archive.
+func (op *operation) startOver(ctx context.Context, p *plan) (err error) {
+	src := p.draft.Source
+	if src.Bundle != "" {
+		err = op.planBundle(ctx, p, src.Bundle)
+	} else {
+		err = op.planDirectory(ctx, p, src.Dir, &p.draft.Isolated)
+	}
+	if err != nil {
+		return err
+	}
+	p.draft.Source.Start, p.draft.Conversation, p.sourceless = src.Start, "", false
+	return op.provision(ctx, p, op.clone)
+}
+
+func (m *Manager) fork(ctx context.Context, req api.ResumeRequest) (api.Outcome, error) {
+	var p *plan
+	id := newID()
+	origin, err := m.operate(ctx, req.Session, "fork", func(ctx context.Context, op *operation) (err error) {
+		r := op.record()
+		twin := r
+		twin.ID, twin.Created, twin.Race, twin.Isolated = id, time.Now(), "", r.Source.Committed
+		if p, err = op.prepare(ctx, twin, req); err != nil {
+			return err
+		}
+		switch {
+		case r.Activity == api.Unreachable && r.Archive != nil && r.Isolated:
+			op.noticef("%s is unreachable, so this starts from its checkpoint of %s", r.Machine, r.Archive.Created.Format(time.DateTime))
+		case r.Site.exists():
+			err = op.checkpoint(ctx, twin.Isolated)
+		case r.Archive == nil:
+			err = notRunning(r)
+		default:
+			if err = op.chooseArchive(ctx, req.Yes); err == nil && twin.Isolated != r.Isolated {
+				err = op.lift(ctx)
+			}
+		}
+		p.draft.continues(op.record())
+		return err
+	})
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	s := m.add(id)
+	p.draft.Title = m.claimTitle(s, origin.Session.Title)
+	return m.operateOn(ctx, s, "start", func(ctx context.Context, op *operation) error {
+		op.notices, op.warnings = origin.Notices, origin.Warnings
+		// The archive is the origin's, so the twin's record must never name it.
+		p.from, p.draft.Archive = p.draft.Archive, nil
+		err := op.provision(ctx, p, op.restore)
+		if err != nil && !op.record().Site.exists() {
+			return errors.Join(err, op.drop())
+		}
+		return err
+	})
+}
+
+// configure sets the size and attachments of the session's next container.
+func (m *Manager) configure(ctx context.Context, req api.ResumeRequest) (api.Outcome, error) {
+	return m.operate(ctx, req.Session, "change of settings", func(ctx context.Context, op *operation) error {
+		p, err := op.planResume(ctx, op.record(), api.ResumeRequest{Size: req.Size, Mounts: req.Mounts})
+		if err != nil {
+			return err
+		}
+		op.follows(p)
+		return op.save(op.session, func(r *record) { r.Size, r.Mounts = p.draft.Size, p.draft.Mounts })
+	})
+}

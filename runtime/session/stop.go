@@ -1,0 +1,168 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
+)
+
+// A stop is how a session is to be suspended.
+type stop struct {
+	leave []string
+	spare int  // a pid in the session to leave alive
+	files bool // capture a checkout that is used directly, too
+}
+
+func (m *Manager) serveStop(ctx context.Context, req api.StopRequest) (api.Outcome, error) {
+	return m.operate(ctx, req.Session, "stop", func(ctx context.Context, op *operation) error {
+		if !op.record().Site.exists() {
+			return nil
+		}
+		return op.suspend(ctx, stop{leave: req.Leave, spare: req.From})
+	})
+}
+
+// suspend takes a session from its site to a verified archive. If any step
+// before that fails, the files go back and the agent comes back.
+func (op *operation) suspend(ctx context.Context, how stop) error {
+	was := op.record()
+	if !was.Site.Used {
+		return op.abandon(ctx, record{}, "it was stopped while it was starting")
+	}
+	w, err := op.preflight(ctx, how)
+	if err == nil {
+		err = op.save(op.session, func(r *record) { r.State, r.Leave = api.Stopping, how.leave })
+	}
+	if err == nil {
+		op.unfollow(op.session)
+		op.show(op.session, func(r *record) { r.enter(api.Stopping, "") })
+		err = op.seal(ctx, w, how)
+	}
+	if err != nil {
+		return op.undoStop(ctx, was, err)
+	}
+	op.tidy(ctx, was.Site.Machine)
+	return nil
+}
+
+// preflight meets the refusals of a stop while the agent runs undisturbed.
+func (op *operation) preflight(ctx context.Context, how stop) (workspace.Workspace, error) {
+	r := op.record()
+	w := op.workspace(r, r.Site)
+	if how.files {
+		w = op.files(r)
+	}
+	if err := op.revive(ctx); err != nil {
+		return w, err
+	}
+	var counting sync.WaitGroup
+	defer counting.Wait()
+	counting.Go(func() { op.summarise(ctx, op.session) })
+
+	err := w.Preflight(ctx, how.leave)
+	if errors.Is(err, workspace.ErrMissing) && len(w.Checkouts) == 1 && r.Isolated {
+		op.notice(err.Error())
+		w.Checkouts, err = nil, nil
+	}
+	return w, err
+}
+
+// revive sees that the session has a worker and its files in place, whatever
+// was cut short.
+func (op *operation) revive(ctx context.Context) error {
+	r := op.record()
+	if r.State == api.Running && !r.Interrupted {
+		return nil
+	}
+	if _, err := op.startWorker(ctx, r.Site); err != nil {
+		return err
+	}
+	return op.workspace(r, r.Site).PutBack(ctx)
+}
+
+// endAgent also keeps the agent's last conversation and login.
+func (op *operation) endAgent(ctx context.Context, spare int) error {
+	rpc.Progress(ctx, "ending the agent")
+	r := op.record()
+	status, err := protocol.End.Call(ctx, op.worker(r.Site), protocol.EndRequest{Spare: spare})
+	if err != nil {
+		return fmt.Errorf("end the agent: %w", err)
+	}
+	op.show(op.session, func(r *record) { r.heed(status) })
+	if seat, err := op.seat(r); err == nil { // a profile that is gone has no login to keep
+		if err := op.logins.Collect(ctx, op.worker(r.Site), seat); err != nil {
+			op.noticef("the session's login was not copied back: %v", err)
+		}
+	}
+	return nil
+}
+
+func (op *operation) seal(ctx context.Context, w workspace.Workspace, how stop) (err error) {
+	if op.record().Site.Machine != api.LocalMachine || w.Site.Container {
+		how.spare = 0 // a pid of this machine means nothing there
+	}
+	if err := op.endAgent(ctx, how.spare); err != nil {
+		return err
+	}
+	rpc.Progress(ctx, "archiving")
+	r := op.record()
+	if w.Conversation, err = op.conversation(ctx, r.Site); err != nil {
+		return err
+	}
+	sealed, err := w.Seal(ctx, workspace.CaptureOptions{Meta: r.meta(), Leave: how.leave})
+	if err != nil {
+		return err
+	}
+	op.notice(sealed.Notices...)
+	return op.save(op.session, func(r *record) {
+		r.Archive, r.Leave = new(api.Archive(sealed.Archive)), nil
+		r.retire()
+		r.enter(api.Stopped, "")
+	})
+}
+
+// undoStop returns the cause, with what became of the session. One that is out
+// of reach stays Stopping, and is stopped when its machine is back.
+func (op *operation) undoStop(ctx context.Context, was record, cause error) error {
+	r := op.record()
+	if r.State != api.Stopping {
+		return cause
+	}
+	if was.State == api.Stopping && ctx.Err() != nil {
+		return cause // whoever cut in will see to it
+	}
+	ctx = op.regardless(ctx)
+	if err := op.revive(ctx); isTrouble(err) || ctx.Err() != nil {
+		return fmt.Errorf("%w; nothing was torn down, and the stop goes on when %s answers", cause, r.Machine)
+	} else if err != nil {
+		cause = errors.Join(cause, err)
+	}
+	op.note(op.session, func(r *record) { r.interrupt("it could not be stopped: " + cause.Error()) })
+	if was.Interrupted || was.Activity == api.Exited {
+		return fmt.Errorf("%w; nothing was torn down", cause)
+	}
+	p, err := op.beginAgain(ctx, op.record(), api.Caller{})
+	if err == nil {
+		p.commands.Setup = "" // the files are as the agent left them
+		err = op.endAgent(ctx, 0)
+	}
+	if err == nil {
+		err = op.relaunch(ctx, p)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; nothing was torn down, but the agent did not come back: %w", cause, err)
+	}
+	return fmt.Errorf("%w; nothing was torn down, and the agent is back", cause)
+}
+
+func (op *operation) conversation(ctx context.Context, at site) (workspace.Conversation, error) {
+	paths, err := protocol.Conversation.Call(ctx, op.worker(at), rpc.None{})
+	return workspace.Conversation{Dir: harness.NewHome(at.StateDir).Dir(), Paths: paths}, err
+}
