@@ -1,0 +1,118 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+func init() { root.AddCommand(listCommand(), showCommand(), waitCommand()) }
+
+func listCommand() *cobra.Command {
+	return withJSON(&cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: "List sessions, those that need you first", GroupID: sessionGroup,
+		Example: `  mj list --json | jq -r '.[] | select(.activity == "waiting").title'`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// A script gets the daemon's JSON as it is: decoding it would be most of the cost.
+			body, err := call(cmd.Context(), rpc.Method[rpc.None, json.RawMessage](api.List), rpc.None{})
+			if asJSON, _ := cmd.Flags().GetBool("json"); err == nil && asJSON {
+				_, err = os.Stdout.Write(append(body, '\n'))
+				return err
+			}
+			var sessions []api.Session
+			if err == nil {
+				err = json.Unmarshal(body, &sessions)
+			}
+			if err == nil {
+				printSessions(sessions)
+			}
+			return err
+		},
+	})
+}
+
+func printSessions(sessions []api.Session) {
+	if len(sessions) == 0 {
+		fmt.Fprintln(os.Stderr, "No sessions yet: start one with `mj new`, or prefix N in tmux.")
+		return
+	}
+	rows := [][]string{{"ID", "STATUS", "TITLE", "PROFILE", "TARGET", "CHECKOUT"}}
+	for _, s := range sessions {
+		rows = append(rows, []string{s.ID, s.Glyph() + " " + s.Status(), s.Title, s.Profile, s.Target, checkout(s.Git)})
+	}
+	table(rows)
+}
+
+func checkout(git *api.Git) string {
+	switch {
+	case git == nil:
+		return ""
+	case git.Files == 0:
+		return git.Branch
+	}
+	return fmt.Sprintf("%s ±%d +%d -%d", git.Branch, git.Files, git.Added, git.Deleted)
+}
+
+func showCommand() *cobra.Command {
+	return onSession(sessionGroup, "show SESSION", "Describe a session", "  mj show fix-login --json",
+		func(cmd *cobra.Command, args []string) error {
+			s, err := call(cmd.Context(), api.Show, api.Ref{Session: args[0]})
+			if err != nil {
+				return err
+			}
+			return report(cmd, s, func() { printSession(s) })
+		})
+}
+
+func printSession(s api.Session) {
+	rows := [][]string{
+		{"id", s.ID}, {"title", s.Title},
+		{"status", s.Glyph() + " " + s.Status() + ", for " + strings.ToLower(units.HumanDuration(time.Since(s.Since)))}, {"detail", s.Detail},
+		{"profile", s.Profile}, {"target", s.Target}, {"project", s.Project}, {"directory", s.Cwd}, {"checkout", checkout(s.Git)},
+	}
+	if s.Size != (api.Size{}) {
+		rows = append(rows, []string{"size", fmt.Sprintf("%g CPUs, %s", s.Size.CPUs, units.BytesSize(float64(s.Size.Memory)))})
+	}
+	for _, mount := range s.Mounts {
+		rows = append(rows, []string{"attached", mount.Source + " at " + mount.Destination})
+	}
+	if s.Archive != nil {
+		rows = append(rows, []string{"archive", s.Archive.Path})
+	}
+	table(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
+}
+
+func waitCommand() *cobra.Command {
+	var req api.WaitRequest
+	cmd := onSession(sessionGroup, "wait SESSION", "Wait until the agent stops working, and print its status",
+		"  mj send fix-login 'Run the tests' && mj wait fix-login --timeout 10m\n  mj wait fix-login --for waiting,exited",
+		func(cmd *cobra.Command, args []string) error {
+			for i, status := range req.For {
+				if req.For[i] = strings.ToLower(status); !slices.Contains(api.Statuses(), req.For[i]) {
+					return usagef("--for %s: a status is one of %s", status, strings.Join(api.Statuses(), ", "))
+				}
+			}
+			if req.Timeout < 0 {
+				return usagef("--timeout can't be negative")
+			}
+			req.Session = args[0]
+			s, err := call(cmd.Context(), api.Wait, req)
+			if err != nil {
+				return err
+			}
+			return report(cmd, s, func() { fmt.Println(s.Status()) })
+		})
+	cmd.Flags().StringSliceVar(&req.For, "for", nil, "wait for this `STATUS`, such as idle, waiting, exited or stopped")
+	cmd.Flags().DurationVar(&req.Timeout, "timeout", 0, "fail after this long, such as 90s or 10m")
+	return cmd
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+func init() { root.AddCommand(newCommand()) }
+
+func newCommand() *cobra.Command {
+	var (
+		race              api.RaceRequest
+		req               = &race.New
+		container         containerFlags
+		isolated, council bool
+		mode              string
+	)
+	cmd := withJSON(&cobra.Command{
+		Use:     "new [PROMPT|-]",
+		Short:   "Start a session, and print its id once the agent runs",
+		GroupID: sessionGroup,
+		Example: `  mj new --profile claude 'Fix the flaky test'
+  mj new --target builder --cwd '~/src/app' --base '#412'
+  mj new --target docker --mount /srv/data:/data:ro --cpus 4 --memory 8g
+  mj new --profile claude,codex --target localhost,podman - <task.md`,
+		Args: cobra.MaximumNArgs(1),
+	})
+	flags := cmd.Flags()
+	flags.StringSliceVar(&race.Profiles, "profile", nil, "the `PROFILE` to run; several race (default: the last one used)")
+	flags.StringSliceVar(&race.Targets, "target", nil, "the `TARGET` to run on; racers are spread over several (default: bare on this machine)")
+	flags.IntVar(&race.Count, "count", 1, "race `N` sessions of each profile")
+	flags.StringVar(&req.Dir, "cwd", "", "the project's `DIR` (default: this one)")
+	flags.StringVar(&req.Bundle, "bundle", "", "the `BUNDLE` to clone into a container")
+	flags.StringVar(&req.Title, "title", "", "the session's `TEXT` in lists and on its window")
+	flags.BoolVar(&isolated, "isolated", false, "work in a checkout of its own (default: true in a repository's primary checkout)")
+	flags.StringVar(&req.Base, "base", "", "start the checkout at `REF`: a branch, tag, commit or #pull-request")
+	flags.StringArrayVar(&req.AddDirs, "add-dir", nil, "a further `DIR` that the agent may work in")
+	flags.BoolVar(&req.SaveSize, "save-size", false, "make this size the machine's default")
+	flags.BoolVar(&council, "council", false, "let the agent delegate to a second one")
+	flags.StringVar(&mode, "permission-mode", "auto", "with --council, the `MODE`: manual, auto or yolo")
+	flags.BoolVarP(&req.Yes, "yes", "y", false, "answer yes to any question")
+	container.add(cmd)
+	cmd.MarkFlagsMutuallyExclusive("cwd", "bundle")
+	completeChoices(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if race.Count < 1 {
+			return usagef("--count must be at least 1")
+		}
+		if flags.Changed("permission-mode") && !council {
+			return usagef("--permission-mode needs --council: otherwise the target decides who approves the agent's actions")
+		}
+		if council {
+			req.Council = mode
+		}
+		if flags.Changed("isolated") {
+			req.Isolated = &isolated
+		}
+		if req.Size, req.Mounts, err = container.parse(); err != nil {
+			return err
+		}
+		if len(args) > 0 {
+			if req.Prompt, err = textArg(args[0]); err != nil {
+				return err
+			}
+		}
+		if req.Bundle == "" {
+			if req.Dir, err = absolute(cmp.Or(req.Dir, ".")); err != nil {
+				return err
+			}
+		}
+		for i, dir := range req.AddDirs {
+			if req.AddDirs[i], err = absolute(dir); err != nil {
+				return err
+			}
+		}
+		req.Caller = scriptCaller()
+		if race.Count > 1 || len(race.Profiles) > 1 || len(race.Targets) > 1 {
+			return runRace(cmd, race)
+		}
+		req.Profile, req.Target = strings.Join(race.Profiles, ""), strings.Join(race.Targets, "")
+		outcome, err := confirmed(cmd.Context(), api.New, req, &req.Yes)
+		if err != nil {
+			return err
+		}
+		return reportOutcome(cmd, outcome, outcome.Session.ID)
+	}
+	return cmd
+}
+
+func runRace(cmd *cobra.Command, race api.RaceRequest) error {
+	outcomes, err := confirmed(cmd.Context(), api.Race, &race, &race.New.Yes)
+	if err != nil {
+		return err
+	}
+	var started []api.Session
+	for _, outcome := range outcomes {
+		remark(outcome)
+		if outcome.Session.State == api.Running {
+			started = append(started, outcome.Session)
+		}
+	}
+	err = report(cmd, started, func() {
+		for _, s := range started {
+			fmt.Println(s.ID)
+		}
+	})
+	if err == nil && len(started) < len(outcomes) {
+		err = fmt.Errorf("only %d of %d sessions started", len(started), len(outcomes))
+	}
+	return err
+}

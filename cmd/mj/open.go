@@ -1,0 +1,56 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tmux-mj/tmux-mj/pane"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/windows"
+	"github.com/tmux-mj/tmux-mj/tmux"
+)
+
+func init() {
+	root.Args = cobra.NoArgs
+	root.RunE = func(cmd *cobra.Command, _ []string) error { return dashboard(cmd) }
+	root.AddCommand(onSession(sessionGroup, "open SESSION", "Go to a session's window, which is opened if need be", "  mj open fix-login", open))
+}
+
+// scriptCaller says where this command runs. A request made with it moves nobody's focus.
+func scriptCaller() api.Caller {
+	caller := windows.Caller()
+	caller.Env = os.Environ()
+	return caller
+}
+
+func onTerminal() bool {
+	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
+}
+
+func dashboard(cmd *cobra.Command) error {
+	if !onTerminal() {
+		return usagef("the dashboard needs a terminal: a script wants `mj list`")
+	}
+	caller, err := windows.WithViewer(cmd.Context(), scriptCaller())
+	if err != nil {
+		return err
+	}
+	return pane.Dashboard(cmd.Context(), caller)
+}
+
+func open(cmd *cobra.Command, args []string) error {
+	caller, err := windows.WithViewer(cmd.Context(), windows.Caller())
+	if err != nil {
+		return err
+	}
+	s, err := call(cmd.Context(), api.Open, api.OpenRequest{Caller: caller, Session: args[0]})
+	if err != nil {
+		return err
+	}
+	if caller.Socket == "" && s.Pane != nil && onTerminal() && !cmd.Flags().Changed("json") {
+		return tmux.Server{Socket: s.Socket}.Attach(cmd.Context(), *s.Pane)
+	}
+	return report(cmd, s, func() {})
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+func init() { root.AddCommand(recoverCommand()) }
+
+func recoverCommand() *cobra.Command {
+	var all, remove bool
+	var removal api.DestroyRequest
+	cmd := withJSON(&cobra.Command{
+		Use:     "recover [SESSION]",
+		Short:   "List destroyed sessions, orphans and stray archives, or bring one back",
+		GroupID: sessionGroup,
+		Example: "  mj recover\n  mj recover fix-login\n  mj recover --all   # after losing the store\n  mj recover 3fa2 --remove",
+		Args:    cobra.MaximumNArgs(1),
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "bring back every orphan and stray archive")
+	cmd.Flags().BoolVar(&remove, "remove", false, "destroy this orphan instead")
+	cmd.Flags().BoolVarP(&removal.Yes, "yes", "y", false, "answer yes to any question")
+	cmd.MarkFlagsMutuallyExclusive("all", "remove")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var outcome api.Outcome
+		verb := "recovered "
+		switch {
+		case all && len(args) > 0:
+			return usagef("give --all or a SESSION, not both")
+		case remove && len(args) == 0:
+			return usagef("--remove needs a SESSION")
+		case len(args) == 0:
+			return findLost(cmd, all)
+		case remove:
+			verb, removal.Session = "removed ", args[0]
+			outcome, err = confirmed(cmd.Context(), api.RemoveOrphan, &removal, &removal.Yes)
+		default:
+			outcome, err = call(cmd.Context(), api.Recover, api.Ref{Session: args[0]})
+		}
+		if err != nil {
+			return err
+		}
+		return reportOutcome(cmd, outcome, verb+outcome.Session.Title)
+	}
+	return cmd
+}
+
+func findLost(cmd *cobra.Command, recoverAll bool) error {
+	lost, err := call(cmd.Context(), api.FindLost, rpc.None{})
+	if err != nil {
+		return err
+	}
+	remark(api.Outcome{Warnings: lost.Warnings})
+	if !recoverAll {
+		return report(cmd, append([]api.Found{}, lost.Found...), func() { printFound(lost.Found) })
+	}
+	back := []api.Session{}
+	for _, found := range lost.Found {
+		if found.Where == api.InTrash {
+			continue
+		}
+		if outcome, failure := call(cmd.Context(), api.Recover, api.Ref{Session: found.ID}); failure != nil {
+			err = errors.Join(err, failure)
+		} else {
+			back = append(back, outcome.Session)
+		}
+	}
+	return errors.Join(err, report(cmd, back, func() { fmt.Println("recovered", len(back), "sessions") }))
+}
+
+func printFound(found []api.Found) {
+	if len(found) == 0 {
+		fmt.Fprintln(os.Stderr, "There is nothing to recover.")
+		return
+	}
+	rows := [][]string{{"ID", "FOUND AS", "TITLE", "TARGET"}}
+	for _, f := range found {
+		rows = append(rows, []string{f.ID, string(f.Where), f.Title, f.Target})
+	}
+	table(rows)
+	fmt.Fprintln(os.Stderr, "`mj recover ID` brings one back.")
+}
