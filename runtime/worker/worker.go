@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/engine/equip"
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 )
 
 type worker struct {
@@ -58,6 +60,8 @@ func Serve(ctx context.Context, l net.Listener, session, stateDir, socket string
 
 	var server rpc.Server
 	w.home.Serve(&server)
+	workspace.ServeWorker(&server)
+	equip.Handle(&server)
 	protocol.Launch.Handle(&server, w.launch)
 	protocol.End.Handle(&server, w.end)
 	protocol.Conversation.Handle(&server, func(ctx context.Context, _ rpc.None) ([]string, error) { return w.home.Conversation(ctx) })

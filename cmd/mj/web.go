@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bufio"
+	"crypto/tls"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tmux-mj/tmux-mj/pane/web"
+	"github.com/tmux-mj/tmux-mj/state/dirs"
+)
+
+func init() {
+	cmd := webCommand()
+	cmd.AddCommand(devicesCommand(), revokeCommand())
+	root.AddCommand(cmd)
+}
+
+func webCommand() *cobra.Command {
+	var address, certificate, key string
+	server := web.Server{Daemon: dialDaemon, Paired: func(browser string) { fmt.Println("Paired:", oneLine(browser)) }}
+	cmd := &cobra.Command{
+		Use:   "web",
+		Short: "Serve a page for your phone: sessions, screens, approvals and a prompt box",
+		Long: `Serve a page with the sessions, their screens, the approvals inbox and a prompt box, until interrupted.
+
+A browser pairs once, with the code that this prints. It can then do whatever you can do through an agent.`,
+		Example: "  mj web\n  mj web --listen :8443 --tls-cert laptop.crt --tls-key laptop.key",
+		GroupID: setupGroup,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if certificate != "" {
+				pair, err := tls.LoadX509KeyPair(certificate, key)
+				if err != nil {
+					return fmt.Errorf("load the certificate: %w", err)
+				}
+				server.Certificate = &pair
+			}
+			if server.Devices, err = devices(); err != nil {
+				return err
+			}
+			l, page, err := server.Listen(address)
+			if err != nil {
+				return err
+			}
+			fmt.Printf("Open %s\nPairing code: %s (one browser, ten minutes; Enter gives a new one)\n", page, server.NewCode())
+			go func() {
+				for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+					fmt.Println("Pairing code:", server.NewCode())
+				}
+			}()
+			ctx, stop := interruptible(cmd)
+			defer stop()
+			return server.Serve(ctx, l)
+		},
+	}
+	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:7437", "the `HOST:PORT` to serve on; any but loopback needs TLS")
+	cmd.Flags().StringVar(&certificate, "tls-cert", "", "a PEM `FILE` with the certificate")
+	cmd.Flags().StringVar(&key, "tls-key", "", "a PEM `FILE` with its key")
+	cmd.Flags().StringArrayVar(&server.Hosts, "host", nil, "a further `NAME` that the page is reached by, such as a proxy's")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func devices() (web.Devices, error) {
+	d, err := dirs.Find()
+	return web.OpenDevices(d), err
+}
+
+func devicesCommand() *cobra.Command {
+	return withJSON(&cobra.Command{
+		Use:   "devices",
+		Short: "List the paired browsers",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			paired, err := devices()
+			if err != nil {
+				return err
+			}
+			list, err := paired.List()
+			if err != nil {
+				return err
+			}
+			return report(cmd, list, func() {
+				rows := [][]string{{"ID", "PAIRED", "BROWSER"}}
+				for _, d := range list {
+					rows = append(rows, []string{d.ID, d.Paired.Local().Format(time.DateTime), d.Browser})
+				}
+				table(rows)
+			})
+		},
+	})
+}
+
+func revokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke ID|all",
+		Short: "Unpair a browser, or all of them, at once",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			paired, err := devices()
+			if err != nil {
+				return err
+			}
+			all := args[0] == "all"
+			revoked, err := paired.Revoke(func(d web.Device) bool { return all || d.ID == args[0] })
+			if err == nil && revoked == 0 && !all {
+				return fmt.Errorf("no paired browser has the id %q: see `mj web devices`", args[0])
+			}
+			return err
+		},
+	}
+}

@@ -1,0 +1,134 @@
+// Package web is the remote viewer: one phone-sized page with the sessions,
+// their screens, the approvals inbox and a prompt box.
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+//go:embed index.html page.css page.js
+var page embed.FS
+
+// A Server shows paired browsers what the daemon knows.
+type Server struct {
+	Daemon      rpc.Dialer
+	Devices     Devices
+	Certificate *tls.Certificate     // needed anywhere but on loopback
+	Hosts       []string             // further names that it is reached by, such as a proxy's
+	Paired      func(browser string) // hears of each new device
+
+	pairing pairing
+}
+
+// Listen refuses to speak plain HTTP to a network.
+func (s *Server) Listen(address string) (l net.Listener, page string, err error) {
+	at, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, "", fmt.Errorf("%w; write it as HOST:PORT", err)
+	}
+	if s.Certificate == nil && !at.IP.IsLoopback() {
+		return nil, "", fmt.Errorf("%s is open to a network, where the viewer needs TLS: pass --tls-cert and --tls-key, or keep to loopback and tunnel to it", address)
+	}
+	if _, err := s.Devices.read(); err != nil {
+		return nil, "", err
+	}
+	if l, err = net.ListenTCP("tcp", at); err != nil {
+		return nil, "", err
+	}
+	if s.Certificate == nil {
+		return l, "http://" + l.Addr().String(), nil
+	}
+	host, port, _ := net.SplitHostPort(l.Addr().String())
+	if names := slices.Concat(s.Hosts, s.Certificate.Leaf.DNSNames); at.IP.IsUnspecified() || at.IP == nil || !s.answersTo(host) {
+		for _, ip := range s.Certificate.Leaf.IPAddresses {
+			names = append(names, ip.String())
+		}
+		host = append(names, host)[0]
+	}
+	return tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{*s.Certificate}}), "https://" + net.JoinHostPort(host, port), nil
+}
+
+// Serve returns when ctx ends.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	routes := http.NewServeMux()
+	routes.Handle("GET /", http.FileServerFS(page))
+	routes.HandleFunc("POST /pair", s.pair)
+	routes.HandleFunc("POST /unpair", s.pairedOnly(s.unpair))
+	routes.HandleFunc("GET /events", s.pairedOnly(s.events))
+	routes.HandleFunc("POST /send", s.pairedOnly(relay(s.Daemon, api.Send)))
+	routes.HandleFunc("POST /answer", s.pairedOnly(relay(s.Daemon, api.Answer)))
+	server := &http.Server{
+		Handler:           s.guard(routes),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0), // of strangers' failed handshakes
+	}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// guard turns away other sites' pages: by Host those that have pointed their
+// own name at us, and by Origin the rest.
+func (s *Server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		switch origin := r.Header.Get("Origin"); {
+		case !s.answersTo((&url.URL{Host: r.Host}).Hostname()):
+			http.Error(w, "mj web does not answer to that name. If it is yours, start it with --host NAME.", http.StatusMisdirectedRequest)
+		case origin == "https://"+r.Host, origin == "http://"+r.Host && r.TLS == nil, origin == "" && r.Method == http.MethodGet:
+			next.ServeHTTP(w, r)
+		default:
+			http.Error(w, "Only mj web's own page may do that.", http.StatusForbidden)
+		}
+	})
+}
+
+func (s *Server) answersTo(host string) bool {
+	ip, _ := netip.ParseAddr(host) // a name is no loopback address
+	return ip.IsLoopback() || host == "localhost" ||
+		slices.ContainsFunc(s.Hosts, func(ours string) bool { return strings.EqualFold(ours, host) }) ||
+		s.Certificate != nil && s.Certificate.Leaf.VerifyHostname(host) == nil
+}
+
+// relay makes a request's body a call to the daemon.
+func relay[Req, Resp any](daemon rpc.Dialer, method rpc.Method[Req, Resp]) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var req Req
+		if !decode(w, r, &req, 2*api.LongestPrompt) {
+			return
+		}
+		if _, err := method.Call(r.Context(), daemon, req); err != nil {
+			http.Error(w, err.Error(), http.StatusConflict)
+		}
+	}
+}
+
+func decode[T any](w http.ResponseWriter, r *http.Request, into *T, limit int64) bool {
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit)).Decode(into)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	}
+	return err == nil
+}
