@@ -103,7 +103,8 @@ func StartTmux(t testing.TB, options ...Option) *Tmux {
 	check(t, os.Mkdir(filepath.Dir(tm.Socket), 0o700))
 	tm.give(dir)
 	check(t, os.Symlink(tm.program, filepath.Join(dir, "tmux")))
-	tm.Env = append(tm.Env, "PATH="+dir+":"+tm.Getenv("PATH"))
+	path := dir + ":" + tm.Getenv("PATH")
+	tm.Env = append(tm.Env, "PATH="+path, "RIG_PATH="+path)
 	t.Cleanup(tm.Kill)
 	tm.Start()
 	return tm

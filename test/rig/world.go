@@ -40,6 +40,7 @@ func NewWorld(t testing.TB, options ...Option) *World {
 	}}
 	check(t, os.Chmod(home, 0o755))
 	t.Cleanup(func() { w.end(t) })
+	check(t, os.WriteFile(filepath.Join(home, ".profile"), []byte("PATH=$RIG_PATH\n"), 0o644)) // /etc/profile resets it
 	w.Tmux = StartTmux(t, append([]Option{Env("HOME="+home, "SHELL=/bin/sh", "PATH="+w.Bin+":"+os.Getenv("PATH"))}, options...)...)
 	w.Write(".gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n")
 	w.Configure("")
