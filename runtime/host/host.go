@@ -77,6 +77,7 @@ func (h *host) server() *rpc.Server {
 	wire.ReadFile.Handle(s, readFile)
 	wire.Pull.Handle(s, h.pull)
 	wire.PutWorker.Handle(s, h.putWorker)
+	wire.Smoke.Handle(s, h.smoke)
 	wire.Start.Handle(s, h.start)
 	wire.Halt.Handle(s, h.halt)
 	wire.Remove.Handle(s, h.remove)

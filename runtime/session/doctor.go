@@ -92,7 +92,10 @@ func (m *Manager) checkMachine(ctx context.Context, id string, smoke bool) []api
 	checks = append(checks, m.checkHost(ctx, id)...)
 	for _, target := range fleet.Targets {
 		if target.Machine == id && !target.Disabled {
-			checks = append(checks, m.checkTarget(ctx, target, smoke))
+			checks = append(checks, m.checkTarget(target))
+			if smoke && target.Available && target.Container() {
+				checks = append(checks, m.checkSmoke(ctx, target.ID))
+			}
 		}
 	}
 	return checks
@@ -128,7 +131,7 @@ func olderGit(found string) bool {
 }
 
 // checkTarget lets an engine that nobody asked for be down without failing the doctor.
-func (m *Manager) checkTarget(ctx context.Context, target api.Target, smoke bool) api.Check {
+func (m *Manager) checkTarget(target api.Target) api.Check {
 	check := api.Check{ID: "target " + target.ID, Status: api.Ready, Detail: strings.TrimSpace(target.Kind + " " + target.Version)}
 	settings, _ := m.refresher.Settings(target.ID)
 	switch imageErr := m.refresher.ImageError(settings); {

@@ -22,6 +22,7 @@ const (
 	CompletePath rpc.Method[string, []string]              = "complete-path"
 	ReadFile     rpc.Method[string, []byte]                = "read-file" // the first MiB; nothing if there is no such file
 	Pull         rpc.Method[PullRequest, engine.ImageInfo] = "pull"
+	Smoke        rpc.Method[StartRequest, []string]        = "smoke"      // makes and removes a container, and returns notices
 	PutWorker    rpc.Duplex[string, rpc.None]              = "put-worker" // a build of mj-worker, by its SHA-256
 )
 
