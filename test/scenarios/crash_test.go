@@ -1,0 +1,125 @@
+package scenarios
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/test/rig"
+)
+
+func TestTheSameAgentOutlivesItsWindowTmuxAndTheDaemon(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	s := w.New(w.Project("app"))
+	w.Do(s.ID, "echo remember $((6*7))")
+	for name, blow := range map[string]func(){
+		"window":  func() { w.Run("kill-pane", "-t", w.Window(s.ID)) },
+		"tmux":    func() { w.Kill(); w.Start() },
+		"daemon":  w.KillDaemon,
+		"stopped": func() { w.Mj("daemon", "stop") },
+	} {
+		blow()
+		opened := rig.JSON[api.Session](w, "open", s.ID)
+		if opened.PID != s.PID || opened.Status() != "idle" {
+			t.Fatalf("after the %s: %+v, want pid %d", name, opened, s.PID)
+		}
+		w.WaitPane(*opened.Pane, "remember 42")
+	}
+	if windows := strings.Count(w.Run("list-panes", "-a", "-F", "#{@mj-session}"), s.ID); windows != 1 {
+		t.Errorf("it has %d windows", windows)
+	}
+}
+
+func TestAfterARebootOneCommandBringsEverySessionBack(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	project := w.Project("app")
+	a, b, asleep := w.New(project), w.New(project), w.New(project)
+	w.Do(a.ID, "echo unsaved >file")
+	w.Mj("stop", asleep.ID)
+	w.Crash()
+	w.Start()
+
+	for _, id := range []string{a.ID, b.ID} {
+		w.Await(id, "the interruption", func(s api.Session) bool { return s.Interrupted && s.State == api.Running })
+	}
+	w.Refused("mj restart", "send", a.ID, "hello")
+	if back := rig.JSON[[]api.Session](w, "restart", "--interrupted"); len(back) != 2 {
+		t.Fatalf("restarted %+v", back)
+	}
+	w.Do(a.ID, "grep unsaved file")
+	w.WaitPane(w.Window(b.ID), "agent ready")
+	if s := w.Show(asleep.ID); s.State != api.Stopped {
+		t.Errorf("the stopped one is %s", s.State)
+	}
+}
+
+func TestASessionWhoseWorkerDiedStillStopsWithItsWork(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	s := w.New(w.Project("app"))
+	w.Do(s.ID, "echo unsaved >file")
+	for pid, command := range w.Processes() {
+		if strings.Contains(command, "mj-worker session "+s.ID) {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+	w.Await(s.ID, "the interruption", func(s api.Session) bool { return s.Interrupted })
+	w.Mj("stop", s.ID)
+	if got := w.Read(rig.JSON[api.Session](w, "resume", s.ID).Cwd, "file"); got != "unsaved\n" {
+		t.Errorf("file = %q", got)
+	}
+}
+
+func TestALostStoreIsRebuiltFromWorkersAndArchives(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	project := w.Project("app")
+	live, asleep, unwanted := w.New(project, "--title", "live"), w.New(project, "--title", "asleep"), w.New(project, "--title", "unwanted")
+	w.Do(asleep.ID, "echo archived >file")
+	w.Mj("stop", asleep.ID)
+	w.KillDaemon()
+	w.Run("kill-session", "-t", "=mj") // its windows would start a daemon on the old store
+	w.KillDaemon()
+	files, _ := filepath.Glob(filepath.Join(w.Data, "mj.sqlite3*"))
+	for _, file := range files {
+		if err := os.Remove(file); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	where := map[string]api.Whereabouts{}
+	for _, found := range rig.JSON[[]api.Found](w, "recover") {
+		where[found.Title] = found.Where
+	}
+	if len(where) != 3 || where["live"] != api.Orphaned || where["asleep"] != api.InArchive {
+		t.Fatalf("recover finds %v", where)
+	}
+	w.Refused("--yes", "recover", "unwanted", "--remove")
+	w.Mj("recover", "unwanted", "--remove", "--yes")
+	if _, err := os.Stat(unwanted.Cwd); err == nil || syscall.Kill(unwanted.PID, 0) == nil {
+		t.Error("the removed orphan is still there")
+	}
+	w.Mj("recover", "--all")
+	if s := w.Show("live"); s.PID != live.PID || s.Status() != "idle" {
+		t.Errorf("adopted %+v, want pid %d", s, live.PID)
+	}
+	if got := w.Read(rig.JSON[api.Session](w, "resume", "asleep").Cwd, "file"); got != "archived\n" {
+		t.Errorf("file = %q", got)
+	}
+}
+
+func TestADamagedStoreIsLeftAloneAndNamed(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	rubbish := strings.Repeat("not a database ", 100)
+	path := w.Write(filepath.Join(w.Data, "mj.sqlite3"), rubbish)
+	w.Refused("mj recover", "list")
+	if w.Read(path) != rubbish {
+		t.Error("the store was written to")
+	}
+}
