@@ -1,0 +1,198 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/state/archive"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
+)
+
+func TestMain(m *testing.M) {
+	sandbox.MainFunc(func() int {
+		settings := Settings{
+			{"user.name", "Test"}, {"user.email", "test@example.com"}, {"init.defaultbranch", "main"},
+			{"protocol.file.allow", "always"}, {"core.editor", "true"}, {"gc.auto", "0"}, {"maintenance.auto", "false"},
+		}
+		if err := os.WriteFile(os.Getenv("HOME")+"/.gitconfig", settings.file(), 0o600); err != nil {
+			panic(err)
+		}
+		return m.Run()
+	})
+}
+
+var (
+	container = Site{Machine: "local", Container: true}
+	builder   = Site{Machine: "builder"}
+)
+
+// A bench is a host, a store, and a project with a remote.
+type bench struct {
+	*testing.T
+	ctx    context.Context
+	dir    string
+	dial   rpc.Dialer
+	store  archive.Store
+	source string
+}
+
+func newBench(t *testing.T) *bench {
+	t.Parallel()
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	b := &bench{T: t, ctx: t.Context(), dir: dir, store: archive.Store(dir + "/archives"), source: dir + "/source"}
+	b.ok(err)
+	sockets, err := os.MkdirTemp("/tmp", "")
+	b.ok(err)
+	l, err := net.Listen("unix", sockets+"/s")
+	b.ok(err)
+	var s rpc.Server
+	ServeHost(&s, dir+"/cache")
+	done := make(chan error)
+	go func() { done <- s.Serve(b.ctx, l) }()
+	t.Cleanup(func() { b.ok(<-done); b.ok(os.RemoveAll(sockets)); b.ok(removeAll(dir)) })
+	b.dial = rpc.Unix(sockets + "/s")
+	b.sh(dir, `git init -q --template= --bare origin.git; git init -q --template= source; cd source; mkdir -p src/deep
+		echo one >a; echo two >b; seq 40 >src/c; echo four >src/deep/d; echo true >run; chmod +x run; ln -s a link
+		printf '.env\nbuild/\n*.log\nnode_modules\n' >.gitignore
+		git add -A; git commit -qm first; git remote add origin ../origin.git; git push -qu origin main; git remote set-head origin main`)
+	return b
+}
+
+func (b *bench) ok(err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (b *bench) refused(err error, words string) {
+	b.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
+		b.Fatalf("got the error %v, want one with %q", err, words)
+	}
+}
+
+func (b *bench) equal(got, want string) {
+	b.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		b.Fatalf("-want +got:\n%s", diff)
+	}
+}
+
+func (b *bench) mentions(lines []string, words ...string) {
+	b.Helper()
+	for _, word := range words {
+		if !strings.Contains(strings.Join(lines, "\n"), word) {
+			b.Fatalf("%q does not mention %q", lines, word)
+		}
+	}
+}
+
+func (b *bench) sh(dir, script string) string {
+	b.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		b.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func (b *bench) inspect(dir string) Project {
+	b.Helper()
+	p, err := Inspect(b.ctx, b.dial, dir)
+	b.ok(err)
+	return p
+}
+
+// clone starts a session on this machine, and returns its checkout too.
+func (b *bench) clone(session, base string) (Workspace, string) {
+	b.Helper()
+	c, err := Clone(b.ctx, b.dial, b.inspect(b.source), session, base)
+	b.ok(err)
+	return Workspace{Dial: b.dial, Store: b.store, Project: "p", Session: session, Site: home, Checkouts: c.Checkouts}, c.Checkouts[0].Dir
+}
+
+func (b *bench) checkpoint(w Workspace) Captured {
+	b.Helper()
+	c, err := w.Checkpoint(b.ctx, CaptureOptions{})
+	b.ok(err)
+	return c
+}
+
+func (b *bench) stop(w Workspace, leave ...string) Captured {
+	b.Helper()
+	b.ok(w.Preflight(b.ctx, leave))
+	c, err := w.Seal(b.ctx, CaptureOptions{Leave: leave})
+	b.ok(err)
+	b.ok(w.Discard(b.ctx))
+	b.ok(w.Sweep(b.ctx))
+	return c
+}
+
+// move stops w and restores it at a site, in a new directory unless that is home.
+func (b *bench) move(w Workspace, to Site, opts RestoreOptions) (Workspace, string, []string) {
+	b.Helper()
+	stopped := b.stop(w)
+	dir := filepath.Join(b.source, clonesDir, w.Session)
+	if to != home {
+		parent, err := os.MkdirTemp(b.dir, "site")
+		b.ok(err)
+		dir = parent + "/app"
+	}
+	w.Site, w.Checkouts = to, []Checkout{{Dir: dir}}
+	r, err := w.Restore(b.ctx, stopped.Archive, opts)
+	b.ok(err)
+	w.Checkouts = r.Checkouts
+	return w, dir, r.Notices
+}
+
+// files describes all that is under dir: names, modes, contents, links and times.
+// An index holds inode numbers, so it is left to state.
+func (b *bench) files(dir string) string {
+	b.Helper()
+	var out strings.Builder
+	b.ok(filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		name := strings.TrimPrefix(path, dir)
+		if err != nil || name == "" || d.Name() == "index" {
+			return err
+		}
+		info, err := d.Info()
+		if err != nil {
+			return err
+		}
+		target, _ := os.Readlink(path)
+		fmt.Fprintf(&out, "%q %v %s", name, info.Mode(), target)
+		if d.Type().IsRegular() {
+			content, err := os.ReadFile(path)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(&out, "%.6x", sha256.Sum256(content))
+			if !strings.Contains(name, "/objects/") {
+				fmt.Fprint(&out, " ", info.ModTime().UnixNano())
+			}
+		}
+		fmt.Fprintln(&out)
+		return nil
+	}))
+	return out.String()
+}
+
+// state is the files and what Git makes of them.
+func (b *bench) state(dir string) string {
+	b.Helper()
+	return b.sh(dir, `export GIT_OPTIONAL_LOCKS=0; git ls-files --stage -v; git status --porcelain=v2 --branch --ignored`) + "\n" + b.files(dir)
+}
