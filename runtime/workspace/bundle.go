@@ -123,7 +123,6 @@ func fillMirror(ctx context.Context, g git, address string) (notice string, err 
 		err := build(g.dir, func(partial string) error {
 			g.dir = partial
 			return g.run(ctx, "clone", "--quiet", "--bare", "--no-local", "--template=", "--origin=origin",
-				"-c", "remote.origin.fetch=+refs/heads/*:refs/heads/*", "-c", "remote.origin.prune=true",
 				"-c", "core.sharedRepository=0644", "-c", "gc.autoDetach=false", "--", address, ".")
 		})
 		if err != nil {
@@ -134,7 +133,8 @@ func fillMirror(ctx context.Context, g git, address string) (notice string, err 
 	g = g.with("GIT_DIR=.")
 	head := make(chan string, 1)
 	go func() { head <- g.remoteHead(ctx, "origin") }()
-	err = g.run(ctx, "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=15", "fetch", "--quiet", "--tags", "--force", "--no-write-fetch-head", "origin")
+	err = g.run(ctx, "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=15", "fetch", "--quiet", "--prune", "--no-write-fetch-head",
+		"origin", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 	if branch := <-head; err == nil && branch != "" {
 		return "", g.run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+branch)
 	} else if err != nil {

@@ -136,13 +136,16 @@ func (u *unpacking) drop(name string) error {
 }
 
 func (u *unpacking) dropHooks(dir string) error {
-	hooks, _ := fs.ReadDir(u.root.FS(), dir) // only to name them
+	if info, err := u.root.Lstat(dir); err != nil || !info.IsDir() {
+		return u.drop(dir)
+	}
+	hooks, err := fs.ReadDir(u.root.FS(), dir)
 	for _, hook := range hooks {
 		if !strings.HasSuffix(hook.Name(), ".sample") {
-			u.dropped = append(u.dropped, path.Join(dir, hook.Name()))
+			err = errors.Join(err, u.drop(path.Join(dir, hook.Name())))
 		}
 	}
-	return u.root.RemoveAll(dir)
+	return err
 }
 
 // readConfig has Git parse the text alone, with no repository and no includes.

@@ -22,8 +22,8 @@ const (
 	versionCall rpc.Method[rpc.None, string] = "workspace.version"
 )
 
-// A Project is a directory that a session may start from. All but the first
-// two fields are empty for a plain folder.
+// A Project is a directory that a session may start from. A plain folder has
+// only Dir, Key and Personal.
 type Project struct {
 	Dir string `json:"dir"` // absolute, with no symbolic links
 	Key string `json:"key"` // shared by all of a repository's worktrees
@@ -113,7 +113,8 @@ func inspect(ctx context.Context, dir string) (p Project, err error) {
 	lines := strings.Split(out, "\n")
 	if len(lines) < 3 {
 		if errors.Is(err, errNoGit) || strings.Contains(fmt.Sprint(err), "not a git repository") {
-			return p, nil
+			p.read(config, "")
+			return Project{Dir: p.Dir, Key: p.Key, Personal: p.Personal}, nil
 		}
 		return p, fmt.Errorf("%s is not a working tree that Git can use: %w", p.Dir, err)
 	}

@@ -181,7 +181,7 @@ func (b *bench) files(dir string) string {
 				return err
 			}
 			fmt.Fprintf(&out, "%.6x", sha256.Sum256(content))
-			if !strings.Contains(name, "/objects/") {
+			if !objectName().MatchString(name) {
 				fmt.Fprint(&out, " ", info.ModTime().UnixNano())
 			}
 		}

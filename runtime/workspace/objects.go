@@ -16,9 +16,9 @@ import (
 )
 
 // objectName matches the files of a Git directory that never change: loose
-// objects, packs, and LFS objects.
+// objects, packs, LFS objects, and the shared part of a split index.
 var objectName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`/objects/(\w\w/([0-9a-f]{38}|[0-9a-f]{62})|pack/pack-[0-9a-f]+\.(pack|idx|rev)|\w\w/\w\w/[0-9a-f]{64})$`)
+	return regexp.MustCompile(`/objects/(\w\w/([0-9a-f]{38}|[0-9a-f]{62})|pack/pack-[0-9a-f]+\.(pack|idx|rev)|\w\w/\w\w/[0-9a-f]{64})$|/sharedindex\.[0-9a-f]{40,64}$`)
 })
 
 // initGitDir makes the least that Git takes for a repository.
