@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -33,13 +34,16 @@ func (s Server) NewWindow(ctx context.Context, session, name string, p Program) 
 }
 
 // NewWindowIn is NewWindow for the session with exactly that name. It starts
-// the session, and the server, if need be.
+// the session, and the server, if need be. A session that it starts lives without
+// a client, and when its last window closes, its clients move to another.
 func (s Server) NewWindowIn(ctx context.Context, session, name string, p Program) (Pane, error) {
 	pane, err := s.NewWindow(ctx, "="+session, name, p)
 	if err == nil {
 		return pane, nil
 	}
-	pane, err = s.spawn(ctx, Command{"new-session", "-d", "-s", session, "-n", literal(Drawn(name))}, p)
+	pane, err = s.spawn(ctx, Command{"new-session", "-d", "-s", session, "-n", literal(Drawn(name))}, p,
+		Command{"set-option", "-t", "=" + session + ":", "destroy-unattached", "off"},
+		Command{"set-option", "-t", "=" + session + ":", "detach-on-destroy", "off"})
 	if err != nil && strings.Contains(err.Error(), "duplicate session") { // a rival was quicker
 		return s.NewWindow(ctx, "="+session, name, p)
 	}
@@ -54,7 +58,7 @@ func (s Server) Split(ctx context.Context, beside string, p Program) (Pane, erro
 // spawn makes a pane and prepares it with one run of tmux. No target names the
 // pane that a command has just made in the background, so tmux prints its id and
 // then waits for further commands on stdin.
-func (s Server) spawn(ctx context.Context, command Command, p Program) (Pane, error) {
+func (s Server) spawn(ctx context.Context, command Command, p Program, then ...Command) (Pane, error) {
 	command = append(command, "-P", "-F", row("#{pane_id}", "#{socket_path}"))
 	if p.Dir != "" {
 		command = append(command, "-c", literal(p.Dir))
@@ -62,7 +66,8 @@ func (s Server) spawn(ctx context.Context, command Command, p Program) (Pane, er
 	for _, entry := range p.Env {
 		command = append(command, "-e", entry)
 	}
-	cmd := s.command(ctx, append(append(command, "--"), direct(p.Argv)...), sourceStdin)
+	command = append(append(command, "--"), direct(p.Argv)...)
+	cmd := s.command(ctx, slices.Concat([]Command{command}, then, []Command{sourceStdin})...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	stdin, inErr := cmd.StdinPipe()

@@ -79,6 +79,17 @@ func TestWindowsFromOutsideShareOneSessionOfAServerThatIsStartedForThem(t *testi
 	}
 }
 
+func TestClosingTheLastWindowOfOurSessionDetachesNobody(t *testing.T) {
+	tm, mj := start(t)
+	me := tm.Attach()
+	here := me.Pane()
+	tm.Run("set-option", "-t", "main", "destroy-unattached", "off", ";", "set-option", "-g", "destroy-unattached", "on")
+	at := open(t, mj, api.Caller{}, session("a1", api.Idle))
+	must(t, windows.Focus(t.Context(), at, "a1", me.Name))
+	must(t, windows.Close(t.Context(), at, "a1"))
+	me.WaitIn(here)
+}
+
 func TestAPaneIdThatANewServerReusedIsLeftAlone(t *testing.T) {
 	tm, mj := start(t)
 	at := open(t, mj, api.Caller{}, session("a1", api.Idle))

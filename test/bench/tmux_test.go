@@ -1,0 +1,213 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/test/rig"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
+)
+
+// crowd starts so many idle sessions, titled task-N.
+func crowd(w *rig.World, n int) (sessions []api.Session) {
+	w.Write("plain/file", "")
+	for i := range n {
+		sessions = append(sessions, w.New(w.Path("plain"), "--title", "task-"+strconv.Itoa(i)))
+	}
+	return sessions
+}
+
+// paint is the trial from a key until its popup shows text.
+func paint(me *rig.Client, key, text string) trial {
+	return func() time.Duration {
+		took := timed(func() { me.Prefix(key); me.WaitFor(text) })()
+		me.Press("C-c")
+		me.WaitGone(text)
+		return took
+	}
+}
+
+func BenchmarkPopups(b *testing.B) {
+	w := rig.NewWorld(b)
+	var rows strings.Builder
+	for _, s := range crowd(w, 50) {
+		fmt.Fprintln(&rows, s.Glyph(), s.Status(), s.Title, s.Profile, s.Target)
+	}
+	w.Run("bind-key", "F", "display-popup", "-E", "-w", "100%", "-h", "100%", "exec "+sandbox.Need(b, "fzf")+" <"+w.Write("rows", rows.String()))
+	me := w.Attach()
+	m := medians(41, paint(me, "F", "task-1"), paint(me, "g", "task-4"), paint(me, ":", "New session"), paint(me, "s", "Runtimes"), paint(me, "N", "agent"))
+	for i, name := range []string{"picker", "palette", "Settings", "wizard"} {
+		ratio{"Key to " + name + " painted, 50 sessions", "fzf in a popup", 1.3}.report(b, m[1+i], m[0])
+	}
+}
+
+func BenchmarkStateToPicker(b *testing.B) {
+	w := rig.NewWorld(b, rig.Conf("set -g @mj-notify-waiting off"))
+	s := crowd(w, 50)[0]
+	turn := w.Path("turn")
+	w.Output(w.Program("mkfifo", turn))
+	w.Mj("send", s.ID, "while read -r state; do mj-worker status $state; done <"+turn)
+	agent, err := os.OpenFile(turn, os.O_WRONLY, 0)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer agent.Close()
+	me := w.Attach()
+	me.Prefix("g")
+	me.WaitFor("1 working")
+	change := func(state string) trial {
+		return timed(func() { fmt.Fprintln(agent, state); me.WaitFor("1 " + state) })
+	}
+	limit("Agent changes state, until the picker shows it", ms(medians(31, change("waiting"), change("working"))[0]), 50, "ms")
+}
+
+func BenchmarkList(b *testing.B) {
+	w := rig.NewWorld(b)
+	crowd(w, 200)
+	ratio{"mj list --json, 200 sessions", "tmux list-windows -a", 1.5}.measure(b, 51,
+		timed(func() { w.Mj("list", "--json") }), timed(func() { w.Run("list-windows", "-a") }))
+}
+
+func BenchmarkPluginLoad(b *testing.B) {
+	w := rig.NewWorld(b)
+	checkout := w.Path("checkout")
+	w.Output(w.Program("sh", "-c", `mkdir "$0" && cd "$1" && cp -R go.mod plugin.tmux cmd keymap pane runtime state tmux "$0" && cp -R "$2" "$0/bin"`,
+		checkout, sandbox.Checkout(), w.Bin))
+	limit("plugin.tmux returns", ms(medians(21, timed(func() { w.Run("run-shell", checkout+"/plugin.tmux") }))[0]), 100, "ms")
+}
+
+// launch is the trial of `mj new` until the agent's first output. The session
+// is destroyed afterwards.
+func launch(w *rig.World, dir string) trial {
+	return func() time.Duration {
+		var id string
+		took := timed(func() {
+			id = w.Mj("new", "--profile", "agent", "--cwd", dir)
+			for screen, err := range api.Preview.Events(context.Background(), w.Daemon(), api.Ref{Session: id}) {
+				if err != nil || strings.Contains(screen, "agent ready") {
+					break
+				}
+			}
+		})()
+		w.WaitScreen(id, "agent ready")
+		w.Mj("destroy", "--yes", id)
+		return took
+	}
+}
+
+// worktreeAdd is the trial of `git worktree add`, and then of also.
+func worktreeAdd(w *rig.World, dir string, also func()) trial {
+	return func() time.Duration {
+		took := timed(func() { w.Git(dir, "worktree", "add", "--detach", w.Path("worktree")); also() })()
+		w.Git(dir, "worktree", "remove", w.Path("worktree"))
+		return took
+	}
+}
+
+func BenchmarkNewSmall(b *testing.B) {
+	alone, busy := rig.NewWorld(b), rig.NewWorld(b)
+	crowd(alone, 1) // so that the tmux session is there
+	crowd(busy, 200)
+	dir := alone.Project("app")
+	m := medians(21, launch(alone, dir), launch(busy, busy.Project("app")),
+		worktreeAdd(alone, dir, func() { alone.Run("new-window", "-d", "sh", "-c", ":") }))
+	ratio{"mj new to first output, small repository", "git worktree add + tmux new-window", 1.5}.report(b, m[0], m[2])
+	ratio{"The same with 200 sessions running", "with one", 1.2}.report(b, m[1], m[0])
+}
+
+func BenchmarkNewLarge(b *testing.B) {
+	w := rig.NewWorld(b)
+	dir := w.LargeProject("app", 20_000)
+	copies := 0
+	first := func() time.Duration {
+		copies++
+		fresh := w.Path("app-" + strconv.Itoa(copies))
+		w.Git(".", "clone", "-q", dir, fresh)
+		w.Git(fresh, "remote", "remove", "origin")
+		return launch(w, fresh)()
+	}
+	m := medians(5, settled(w, first), settled(w, launch(w, dir)), settled(w, worktreeAdd(w, dir, func() {})))
+	ratio{"mj new to first output, 20,000 files", "git worktree add", 1.1}.report(b, m[0], m[2])
+	ratio{"A later mj new, 20,000 files", "git worktree add", 0.25}.report(b, m[1], m[2])
+}
+
+// settled waits, before try, until what the last trial left to the background is done.
+func settled(w *rig.World, try trial) trial {
+	return func() time.Duration {
+		for before := -1; before != usageOf(w).ticks; time.Sleep(300 * time.Millisecond) {
+			before = usageOf(w).ticks
+		}
+		return try()
+	}
+}
+
+// usage is what the processes of a world have cost, from Linux's /proc.
+type usage struct {
+	ticks            int     // of CPU, in hundredths of a second
+	daemon, sessions float64 // MB: resident, and private
+}
+
+func usageOf(w *rig.World) (u usage) {
+	for pid, command := range w.Processes() {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		memory, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
+		_, rest, _ := strings.Cut(string(stat), ") ")
+		if fields := strings.Fields(rest); len(fields) > 12 {
+			u.ticks += number(fields[11]) + number(fields[12])
+		}
+		megabytes := func(name string) float64 {
+			_, rest, _ := strings.Cut(string(memory), "\n"+name+":")
+			return float64(number(rest)) / 1000
+		}
+		switch argv := strings.Fields(command); {
+		case !strings.HasPrefix(filepath.Base(argv[0]), "mj"):
+		case argv[1] == "daemon":
+			u.daemon += megabytes("Rss")
+		default:
+			u.sessions += megabytes("Private_Dirty") + megabytes("Private_Clean")
+		}
+	}
+	return u
+}
+
+func number(text string) (n int) {
+	_, _ = fmt.Sscan(text, &n) // zero for a process that has ended
+	return n
+}
+
+func BenchmarkIdle(b *testing.B) {
+	sandbox.NeedIsolation(b) // every process that starts in this namespace is the world's
+	const sessions, span = 50, 30 * time.Second
+	w := rig.NewWorld(b, rig.Conf("set -g status-right '#{mj_status}'"))
+	crowd(w, sessions)
+	w.Attach()
+	time.Sleep(5 * time.Second)
+	before, last := usageOf(w), newestPID(w)
+	time.Sleep(span)
+	spawns := started(w, last)
+	after := usageOf(w)
+	limit("Idle, 50 sessions: spawns in 30 s", float64(spawns), 0, "")
+	limit("Idle, 50 sessions: CPU", float64(after.ticks-before.ticks)/span.Seconds(), 0.5, "% of a core")
+	limit("Idle, 50 sessions: the daemon, resident", after.daemon, 27, "MB")
+	limit("Idle, 50 sessions: worker and window, private", after.sessions/sessions, 10, "MB")
+}
+
+func newestPID(w *rig.World) int { return number(w.Read("/proc/sys/kernel/ns_last_pid")) }
+
+// started counts the pids given out since last, but for threads that still run.
+func started(w *rig.World, last int) (n int) {
+	for pid := newestPID(w); pid > last; pid-- {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		if err != nil || strings.Contains(string(status), fmt.Sprintf("Tgid:\t%d\n", pid)) {
+			n++
+		}
+	}
+	return n
+}
