@@ -6,6 +6,7 @@
 // order. Its directives run one after the other:
 //
 //	[[write PATH]]      write Content with the harness's file tool
+//	[[move FROM TO]]    move a file of Content with Codex's patch tool
 //	[[sh COMMAND]]      run it with the shell tool
 //	[[escalate COMMAND]] the same, asking to leave Codex's sandbox
 //	[[call TOOL JSON]]  call the tool whose name ends so; <<…>> in JSON becomes [[…]]

@@ -31,6 +31,9 @@ func (box toolbox) call(d directive) (call, bool) {
 	switch d.verb {
 	case "write":
 		return box.write(d.arg)
+	case "move":
+		from, to, _ := strings.Cut(d.arg, " ")
+		return box.patch("*** Update File: " + from + "\n*** Move to: " + to + "\n@@\n-" + Content + "+" + Content)
 	case "call":
 		name, input, _ := strings.Cut(d.arg, " ")
 		return box.named(name, strings.NewReplacer("<<", "[[", ">>", "]]").Replace(input))
@@ -57,7 +60,11 @@ func (box toolbox) write(path string) (call, bool) {
 			"content": Content, "old_string": "", "new_string": Content,
 		}), true
 	}
-	patch := "*** Begin Patch\n*** Add File: " + path + "\n+" + Content + "*** End Patch"
+	return box.patch("*** Add File: " + path + "\n+" + Content)
+}
+
+func (box toolbox) patch(change string) (call, bool) {
+	patch := "*** Begin Patch\n" + change + "*** End Patch"
 	if t, ok := box.find("apply_patch"); ok {
 		return call{tool: t, input: patch, freeform: true}, true
 	}
