@@ -15,6 +15,10 @@ import (
 func init() {
 	commands["confine"] = confine
 	commands["mcp"] = mcp
+	commands["before-push"] = func(ctx context.Context, _ []string) error {
+		_, err := protocol.BeforePush.Call(ctx, ownWorker(), rpc.None{})
+		return err
+	}
 	commands["chat"] = func(ctx context.Context, args []string) error {
 		return chat.Talk(ctx, ownWorker(), strings.Join(args, " "))
 	}

@@ -13,8 +13,6 @@ import (
 )
 
 func init() {
-	root.Args = cobra.NoArgs
-	root.RunE = func(cmd *cobra.Command, _ []string) error { return dashboard(cmd) }
 	root.AddCommand(onSession(sessionGroup, "open SESSION", "Go to a session's window, which is opened if need be", "  mj open fix-login", open))
 }
 

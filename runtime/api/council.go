@@ -31,11 +31,11 @@ func ParseMode(name string) (Mode, error) {
 	return "", fmt.Errorf("%q is not a permission mode: use manual, auto or yolo", name)
 }
 
-// Print runs one prompt with no window. Once the agent has been started, the
-// last event is a ResultEvent, whatever happens.
-const Print rpc.Feed[PrintRequest, Event] = "print"
+// Print runs one prompt in a session with no window, and writes each [Event] as
+// JSON. The end of the caller's input cancels it, and still gets a Result.
+const Print rpc.Duplex[PrintRequest, Result] = "print"
 
-// A PrintRequest works in New.Dir itself unless New.Isolated is true.
+// A PrintRequest on this machine works in New.Dir itself, unless New.Isolated.
 type PrintRequest struct {
 	New     NewRequest    `json:"new"`
 	Mode    Mode          `json:"mode"`

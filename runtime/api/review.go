@@ -13,7 +13,9 @@ const (
 )
 
 // ReviewOff is the notice for a session in a directory with no committed checkout.
-const ReviewOff = "Review is off: it captures changes from Git history, and this directory has no committed checkout."
+func ReviewOff(dir string) string {
+	return "review is off: " + dir + " has no committed Git checkout to take changes from"
+}
 
 // A Review is what a reviewer made of a session's changes.
 type Review struct {

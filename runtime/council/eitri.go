@@ -153,6 +153,12 @@ func (e *Eitri) change(f func()) {
 	f()
 }
 
+// Busy reports whether a task is under way.
+func (e *Eitri) Busy() (busy bool) {
+	e.change(func() { busy = len(e.tasks) > 0 })
+	return busy
+}
+
 // Cancel ends the tasks under way. Thor is told so, and goes on.
 func (e *Eitri) Cancel() {
 	e.change(func() {

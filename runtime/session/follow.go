@@ -106,6 +106,7 @@ func (m *Manager) listen(ctx context.Context, s *session, at site, told func()) 
 
 // accompany does for a connected worker what only the controller can.
 func (m *Manager) accompany(ctx context.Context, s *session, at site) {
+	go m.accompanyHelpers(ctx, s)
 	seat, err := m.seat(m.get(s))
 	if err == nil {
 		err = m.logins.Attach(ctx, m.worker(at), seat)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,7 +44,9 @@ func (op *operation) provision(ctx context.Context, p *plan, fill filler) error 
 
 	var window sync.WaitGroup
 	window.Go(func() {
-		op.giveWindow(ctx, api.Caller{Socket: p.caller.Socket, Pane: p.caller.Pane, Session: p.caller.Session})
+		if !p.company.Headless {
+			op.giveWindow(ctx, api.Caller{Socket: p.caller.Socket, Pane: p.caller.Pane, Session: p.caller.Session})
+		}
 	})
 	launch, err := op.build(ctx, p, fill)
 	if err == nil {
@@ -114,9 +117,12 @@ func (op *operation) build(ctx context.Context, p *plan, fill filler) (launch ha
 	return launch, steps.Wait()
 }
 
-func (op *operation) stage(ctx context.Context, p *plan) (harness.Launch, error) {
+func (op *operation) stage(ctx context.Context, p *plan) (launch harness.Launch, err error) {
 	r := op.record()
-	return harness.Stage(ctx, op.host(r.Site.Machine), op.worker(r.Site), p.request(r))
+	var both errgroup.Group
+	both.Go(func() error { return op.stageCompany(ctx, p) })
+	launch, err = harness.Stage(ctx, op.host(r.Site.Machine), op.worker(r.Site), p.request(r))
+	return launch, cmp.Or(err, both.Wait())
 }
 
 // launch starts the agent in a worker that has none. From its first step there
@@ -130,7 +136,8 @@ func (op *operation) launch(ctx context.Context, p *plan, launch harness.Launch)
 		return err
 	}
 	r := op.record()
-	req := protocol.LaunchRequest{Harness: launch, Env: p.environment(r.Site), Setup: p.commands.Setup}
+	req := protocol.LaunchRequest{Harness: launch, Company: p.company, Env: p.environment(r.Site), Setup: p.commands.Setup}
+	req.Company.Checkouts = op.files(r).Checkouts
 	if r.Site.home() {
 		req.CallerEnv = p.caller.Env
 	}

@@ -87,7 +87,7 @@ func (m *Manager) planDirectory(ctx context.Context, p *plan, dir string, isolat
 		p.Base = project.Start()
 	}
 	if !src.Committed {
-		p.Notices = append(p.Notices, "review is off: "+src.Dir+" has no committed Git checkout to take changes from")
+		p.Notices = append(p.Notices, api.ReviewOff(src.Dir))
 	}
 	if p.container() {
 		_, err = m.planRemotes(ctx, p)

@@ -11,6 +11,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
 	"github.com/tmux-mj/tmux-mj/runtime/sizing"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 	"github.com/tmux-mj/tmux-mj/state/config"
 )
@@ -32,6 +33,7 @@ type plan struct {
 	project  workspace.Project // to clone on a bare target
 	bundle   workspace.Bundle  // to clone or push to from a container
 	gitEnv   []string          // lets Git in a container find its credentials
+	company  protocol.Company  // its helpers are there once they are staged
 
 	// sourceless means that the bare target has no source checkout to put the
 	// clone in, so that it goes among the worker's own files.
@@ -91,6 +93,11 @@ func (p *plan) equip() (err error) {
 		p.policy = harness.Unconstrained
 	}
 	p.Policy = p.policy.Words(p.profile.Kind)
+	if p.draft.Council != "" {
+		if err := p.convene(); err != nil {
+			return err
+		}
+	}
 	if warning := p.policy.Warning(p.profile.Kind); warning != "" && !p.container() {
 		p.Warnings = append(p.Warnings, warning)
 	}
@@ -161,6 +168,7 @@ func (p *plan) request(r record) harness.Request {
 		Dir:    r.Cwd,
 		Roots:  slices.Clone(r.AddDirs),
 		Policy: p.policy, Conversation: r.Conversation, Previous: r.Author, Prompt: r.Prompt,
+		ACP: p.company.Headless,
 	}
 	if r.Source.Machine == api.LocalMachine {
 		req.Source = r.Source.Dir

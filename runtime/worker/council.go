@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"log"
 	"os/exec"
 	"slices"
@@ -19,7 +20,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 )
 
-// A company is what a launch has besides a harness on its terminal. Its fields
+// A company is what a launch has besides a harness on its terminal. Its pointers
 // don't change, and any may be nil.
 type company struct {
 	env     []string // that the launch's agents start from
@@ -31,6 +32,8 @@ type company struct {
 	chat     *council.Chat
 	converse func(context.Context) error
 
+	reviews reviews
+
 	headless *council.Config
 	prompt   string
 }
@@ -39,12 +42,28 @@ func (w *worker) serveCouncil(s *rpc.Server) {
 	w.company.Store(new(company))
 	protocol.Run.Handle(s, w.runHeadless)
 	protocol.Delegate.Handle(s, w.delegate)
+	w.serveReview(s)
 	protocol.Transcript.Handle(s, func(ctx context.Context, name string, send func(api.Event) error) error {
 		a, err := w.company.Load().find(name)
 		if err != nil {
 			return err
 		}
 		return a.Follow(ctx, send)
+	})
+	protocol.Tasks.Handle(s, func(ctx context.Context, none rpc.None, send func(rpc.None) error) error {
+		if _, err := w.awaitSetup(ctx); err != nil {
+			return err
+		}
+		eitri := w.company.Load().eitri
+		if eitri == nil {
+			return errNotDriven
+		}
+		return eitri.Follow(ctx, func(e api.Event) error {
+			if e.Type != api.PromptEvent || !eitri.Busy() {
+				return nil
+			}
+			return send(none)
+		})
 	})
 	protocol.Cancel.Handle(s, func(_ context.Context, name string) (none rpc.None, err error) {
 		a, err := w.company.Load().find(name)
@@ -100,6 +119,13 @@ func (w *worker) startAgent(ctx context.Context, r *run, req protocol.LaunchRequ
 			c.dismiss()
 		}()
 	}()
+	c.reviews.checkouts = req.Company.Checkouts
+	if req.Company.Gate != nil {
+		if err := w.gatePushes(ctx, c, *req.Company.Gate); err != nil {
+			return nil, err
+		}
+		site.Env = c.env
+	}
 	if req.Company.Eitri != nil {
 		if err := w.convene(ctx, c, &l, req.Company); err != nil {
 			return nil, err
@@ -132,14 +158,13 @@ func (w *worker) startAgent(ctx context.Context, r *run, req protocol.LaunchRequ
 }
 
 // convene makes l Thor's.
-func (w *worker) convene(ctx context.Context, c *company, l *harness.Launch, helpers protocol.Company) error {
+func (w *worker) convene(ctx context.Context, c *company, l *harness.Launch, helpers protocol.Company) (err error) {
 	c.eitri, c.token = new(council.Eitri), rand.Text()
-	for cfg, launch := range map[*council.Config]*harness.Launch{&c.eitri.Coder: helpers.Eitri, &c.eitri.Explorer: helpers.Explorer} {
-		agent, err := w.home.Start(ctx, *launch, harness.Site{Worker: w.program, Env: c.env})
-		if err != nil {
-			return err
-		}
-		c.helpers, *cfg = append(c.helpers, agent), w.configure(*launch, agent)
+	if c.eitri.Coder, err = w.enlist(ctx, c, *helpers.Eitri); err != nil {
+		return err
+	}
+	if c.eitri.Explorer, err = w.enlist(ctx, c, *helpers.Explorer); err != nil {
+		return err
 	}
 	c.eitri.Coder.Ask = w.asker(protocol.Eitri)
 	l.Instructions += council.ThorInstructions
@@ -148,6 +173,16 @@ func (w *worker) convene(ctx context.Context, c *company, l *harness.Launch, hel
 		Env: map[string]string{protocol.SocketVariable: w.socket, protocol.TokenVariable: c.token},
 	})
 	return nil
+}
+
+// enlist readies a helper for as long as the launch lasts.
+func (w *worker) enlist(ctx context.Context, c *company, l harness.Launch) (council.Config, error) {
+	agent, err := w.home.Start(ctx, l, harness.Site{Worker: w.program, Env: c.env})
+	if err != nil {
+		return council.Config{}, fmt.Errorf("profile %s as %s: %w", l.Profile.ID, l.Helper, err)
+	}
+	c.helpers = append(c.helpers, agent)
+	return w.configure(l, agent), nil
 }
 
 func (c *company) dismiss() {

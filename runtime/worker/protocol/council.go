@@ -4,6 +4,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 )
 
 // The agents that a worker drives over ACP. A string names one: Eitri, or "" for
@@ -13,6 +14,7 @@ const (
 	Cancel     rpc.Method[string, rpc.None]   = "cancel"     // what it is doing, and nothing else
 	Converse   rpc.Method[rpc.None, rpc.None] = "converse"   // the session's own agent lives as long as this call
 	Say        rpc.Method[string, rpc.None]   = "say"        // a prompt for it
+	Tasks      rpc.Feed[rpc.None, rpc.None]   = "tasks"      // a signal while Eitri is at work, and at each further task
 
 	// Delegate is a connection to Eitri's MCP server, for the bearer of the token
 	// that TokenVariable holds.
@@ -23,6 +25,14 @@ const (
 	Run rpc.Feed[RunRequest, api.Event] = "run"
 )
 
+// The calls of review.
+const (
+	Review       rpc.Method[harness.Launch, api.Review] = "review"        // takes the reviewer
+	ReviewStatus rpc.Method[rpc.None, api.ReviewState]  = "review-status" // only Running, Trigger and Last
+	// BeforePush is the pre-push hook's. Its error is why the push must wait.
+	BeforePush rpc.Method[rpc.None, rpc.None] = "before-push"
+)
+
 // TokenVariable is in the environment of Thor's MCP server alone.
 const TokenVariable = "MJ_COUNCIL_TOKEN"
 
@@ -31,12 +41,17 @@ const (
 	Eitri    = "eitri"
 	Explorer = "explorer"
 	Reviewer = "reviewer"
+	Gate     = "gate"
 )
 
 // A Company is what a launch has besides its harness.
 type Company struct {
 	Eitri    *harness.Launch `json:"eitri,omitempty"` // with Explorer, it makes the launch a Council
 	Explorer *harness.Launch `json:"explorer,omitempty"`
+
+	// Gate reviews the changes to Checkouts before the agent's Git pushes.
+	Gate      *harness.Launch      `json:"gate,omitempty"`
+	Checkouts []workspace.Checkout `json:"checkouts,omitempty"`
 
 	// Headless leaves the harness, an ACP server, for Run to start.
 	Headless bool `json:"headless,omitempty"`

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/tmux-mj/tmux-mj/pane/headless"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+// rootFlags are those of a headless run, and of a Council.
+type rootFlags struct {
+	api.PrintRequest
+	prompt, mode, format string
+	debugFile, agentLog  string
+	worktree             bool
+}
+
+// printOnly are the flags that mean nothing to a Council.
+var printOnly = []string{"output-format", "timeout", "debug-file", "agent-stderr"}
+
+func init() {
+	var f rootFlags
+	flags := root.Flags()
+	flags.StringVarP(&f.prompt, "print", "p", "", "run `PROMPT`, or standard input, with no window and print the answer")
+	flags.StringVar(&f.New.Dir, "cwd", "", "the workspace `DIR`; without --print, open a Council there")
+	flags.StringArrayVar(&f.New.AddDirs, "add-dir", nil, "a further workspace `DIR`; also --additional-directory")
+	flags.StringVar(&f.mode, "permission-mode", "", "the `MODE`: manual, auto or yolo (default: manual with --print, else auto)")
+	flags.BoolVarP(&f.worktree, "worktree", "w", false, "work in a checkout of its own")
+	flags.StringVar(&f.New.Profile, "profile", "", "the `PROFILE` to run (default: the last one used)")
+	flags.StringVar(&f.New.Target, "target", "", "the `TARGET` to run on (default: bare on this machine)")
+	flags.BoolVarP(&f.New.Yes, "yes", "y", false, "run the repository's setup command without asking")
+	flags.StringVar(&f.format, "output-format", "text", "the `FORMAT` of --print: "+strings.Join(headless.Formats, ", "))
+	flags.DurationVar(&f.Timeout, "timeout", 0, "end --print after `DURATION`, such as 10m")
+	flags.StringVar(&f.debugFile, "debug-file", "", "append the protocol of --print to `FILE`, with keys redacted")
+	flags.StringVar(&f.agentLog, "agent-stderr", "", "append the agent's standard error to `FILE`, likewise")
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.Replace(name, "additional-directory", "add-dir", 1))
+	})
+	completeChoices(root)
+	root.Example = `  mj --cwd . --add-dir /srv/shared
+  mj --print 'Where is the retry logic?'
+  mj --worktree --permission-mode auto --output-format json --print <task.md`
+	root.SetArgs(completePrint(os.Args[1:]))
+	root.Args = func(cmd *cobra.Command, args []string) error {
+		if f.prompt == "-" && len(args) == 1 {
+			f.prompt = args[0]
+			return nil
+		}
+		return cobra.NoArgs(cmd, args)
+	}
+	root.RunE = f.run
+}
+
+// completePrint gives a bare --print its value. As a flag with an optional one,
+// it would take the prompt "list" for a command.
+func completePrint(args []string) []string {
+	i := slices.IndexFunc(args, func(arg string) bool { return arg == "--print" || arg == "-p" })
+	if i < 0 || !strings.HasPrefix(args[0], "-") {
+		return args
+	}
+	if i+1 == len(args) || len(args[i+1]) > 1 && args[i+1][0] == '-' && !strings.ContainsAny(strings.Split(args[i+1], "=")[0], " \n") {
+		return slices.Insert(slices.Clone(args), i+1, "-")
+	}
+	return args
+}
+
+func (f *rootFlags) run(cmd *cobra.Command, _ []string) (err error) {
+	if cmd.Flags().NFlag() == 0 {
+		return dashboard(cmd)
+	}
+	printing, usual := cmd.Flags().Changed("print"), api.Auto
+	if printing {
+		usual = api.Manual
+	} else if i := slices.IndexFunc(printOnly, cmd.Flags().Changed); i >= 0 {
+		return usagef("--%s needs --print", printOnly[i])
+	}
+	if f.Mode, err = api.ParseMode(cmp.Or(f.mode, string(usual))); err != nil {
+		return usageError{err}
+	}
+	if f.New.Dir, err = absolute(cmp.Or(f.New.Dir, ".")); err != nil {
+		return err
+	}
+	for i, dir := range f.New.AddDirs {
+		if f.New.AddDirs[i], err = absolute(dir); err != nil {
+			return err
+		}
+	}
+	if f.worktree || !printing && f.New.Target == "" {
+		f.New.Isolated = &f.worktree
+	}
+	f.New.Caller = scriptCaller()
+	if printing {
+		return f.print(cmd)
+	}
+	f.New.Council = string(f.Mode)
+	outcome, err := confirmed(cmd.Context(), api.New, &f.New, &f.New.Yes)
+	if err != nil {
+		return err
+	}
+	remark(outcome)
+	fmt.Println(outcome.Session.ID)
+	return open(cmd, []string{outcome.Session.ID})
+}
+
+func (f *rootFlags) print(cmd *cobra.Command) (err error) {
+	switch {
+	case !slices.Contains(headless.Formats, f.format):
+		return usagef("%q is not an output format: use %s", f.format, strings.Join(headless.Formats, ", "))
+	case f.Timeout < 0:
+		return usagef("--timeout can't be negative")
+	case f.prompt == "-" && term.IsTerminal(int(os.Stdin.Fd())):
+		return usagef("--print needs a prompt, as its argument or on standard input")
+	}
+	out := headless.Printer{Format: f.format, Out: os.Stdout, Remark: remark, Clean: printable}
+	if !term.IsTerminal(int(os.Stdout.Fd())) {
+		out.Clean = strings.Clone
+	}
+	f.Debug, f.Stderr = f.debugFile != "", f.agentLog != ""
+	if f.New.Prompt, err = textArg(f.prompt); err == nil && f.Debug {
+		out.Traffic, err = headless.OpenLog(f.debugFile)
+	}
+	if err == nil && f.Stderr {
+		out.Stderr, err = headless.OpenLog(f.agentLog)
+	}
+	var result api.Result
+	if err == nil {
+		result, err = stream(cmd, f.PrintRequest, out.Event)
+	}
+	if errors.Is(err, api.ErrConfirm) {
+		err = fmt.Errorf("%w\nNothing was done: pass --yes to go ahead", err)
+	}
+	result.Fail(err)
+	return out.Result(result)
+}
+
+// stream waits at the first signal for the agent to be ended and its work kept.
+func stream(cmd *cobra.Command, req api.PrintRequest, take func(api.Event) error) (api.Result, error) {
+	daemon, err := api.Connect(cmd.Context())
+	if err != nil {
+		return api.Result{}, err
+	}
+	interrupted, restore := interruptible(cmd)
+	defer restore()
+	return api.Print.Call(cmd.Context(), daemon, req, func(s *rpc.Stream) error {
+		defer context.AfterFunc(interrupted, func() {
+			restore()
+			_ = s.CloseWrite() // a broken connection cancels too
+		})()
+		for events := json.NewDecoder(s); ; {
+			var e api.Event
+			if err := events.Decode(&e); errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			if err := take(e); err != nil {
+				return err
+			}
+		}
+	})
+}
