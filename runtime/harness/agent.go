@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -27,14 +28,6 @@ type Status struct {
 	Approvals    []api.Approval // without Session and Title
 }
 
-const (
-	// A harness that has taken the terminal for startPatience without a signal is
-	// at a dialog that it doesn't report, such as Codex's login.
-	startPatience = 5 * time.Second
-	// A program that says nothing for silentPatience is taken to read its input.
-	silentPatience = time.Second
-)
-
 // An Agent is one run of a harness. Its methods are safe for concurrent use,
 // except that only one goroutine may call Output.
 type Agent struct {
@@ -44,9 +37,10 @@ type Agent struct {
 	Home   string // where it keeps its own state
 	Prompt string // to paste when it is first Ready
 
-	def    *definition
-	site   Site
-	output outputScanner
+	def     *definition
+	site    Site
+	output  outputScanner
+	started atomic.Bool // it is past the dialogs and the loading that it starts with
 
 	mu            sync.Mutex
 	closers       []io.Closer
@@ -55,7 +49,6 @@ type Agent struct {
 	menu          bool              // a menu or dialog has the keyboard, reported or not
 	cursorChanges int
 	listening     bool // it is taken to read prompts, though it has not said so
-	started       bool // it has passed the dialogs that it starts with
 	inTurn        bool
 	questions     []*question
 	blocked       time.Time    // since when a report has said Waiting
@@ -96,9 +89,7 @@ func newAgent(d *definition, p *plan, argv []string, site Site) (*Agent, error) 
 			return nil, errors.Join(err, a.Close())
 		}
 	}
-	if d.Kind == Command {
-		a.after(silentPatience, func() { a.listening = true })
-	}
+	a.expectSignals()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.derive()
@@ -157,6 +148,25 @@ func (a *Agent) Input(keys []byte) {
 	}
 }
 
+// Submitting is called just before Enter is typed after a prompt.
+func (a *Agent) Submitting(prompt string) {
+	const afterPaste, retry = 300 * time.Millisecond, 2 * time.Second
+	if !a.def.dropsEnter {
+		return
+	}
+	time.Sleep(afterPaste)
+	// A command may open a menu and no turn, so only a prompt's Enter is repeated.
+	if before := a.Status(); before.Activity == api.Idle && !strings.HasPrefix(prompt, "/") {
+		for n := range 5 {
+			a.after(time.Duration(n+1)*retry, func() {
+				if a.status.Activity == api.Idle && a.status.Turns == before.Turns {
+					_ = a.site.Type([]byte("\r")) // fails only once the agent is gone
+				}
+			})
+		}
+	}
+}
+
 // Close is for when the process has ended. Changed is not called after it.
 func (a *Agent) Close() (err error) {
 	a.mu.Lock()
@@ -197,7 +207,7 @@ func (a *Agent) current() report {
 			return a.reports[id]
 		}
 	}
-	if whole, ok := a.reports[""]; ok {
+	if whole, ok := a.reports[""]; ok && (a.def.promptSigns == nil || a.started.Load()) {
 		return whole
 	}
 	return report{activity: api.Unknown}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
@@ -32,6 +33,16 @@ var (
 	localBare = api.Target{Kind: "bare", Machine: api.LocalMachine}
 	farBare   = api.Target{Kind: "bare", Machine: "far"}
 )
+
+// eventually has the patience that OpenCode needs on a busy machine.
+func eventually(t testing.TB, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(3 * rig.Patience); !happened(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
+}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -178,7 +189,7 @@ func (m *machine) newSession() *session {
 		check(t, cmd.Process.Signal(syscall.SIGTERM))
 		check(t, cmd.Wait())
 	})
-	rig.Eventually(t, "the worker", func() bool {
+	eventually(t, "the worker", func() bool {
 		_, err := protocol.End.Call(t.Context(), s.worker, protocol.EndRequest{})
 		return err == nil
 	})
@@ -218,7 +229,7 @@ func (s *session) screen() string {
 
 func (s *session) await(what string, ok func(protocol.Status) bool) (status protocol.Status) {
 	s.t.Helper()
-	rig.Eventually(s.t, what, func() bool {
+	eventually(s.t, what, func() bool {
 		status = s.now()
 		return ok(status) || status.Activity == api.Exited
 	})
@@ -235,7 +246,7 @@ func (s *session) awaitActivity(want api.Activity) protocol.Status {
 
 func (s *session) awaitScreen(text string) {
 	s.t.Helper()
-	rig.Eventually(s.t, text+" on the screen", func() bool { return strings.Contains(s.screen(), text) })
+	eventually(s.t, text+" on the screen", func() bool { return strings.Contains(s.screen(), text) })
 }
 
 func (s *session) send(prompt string) {

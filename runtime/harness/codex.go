@@ -36,9 +36,9 @@ var codex = definition{
 		Manual:        {args: []string{"-a", "on-request", "-s", "read-only"}, env: []string{"INITIAL_AGENT_MODE=read-only"}, mode: "read-only"},
 		Auto:          {args: []string{"-a", "on-request", "-s", "workspace-write"}},
 	},
-	rootFlag:      "--add-dir",
-	silentDialogs: true,
-	promptCursor:  true,
+	rootFlag:     "--add-dir",
+	dialogSigns:  []string{"Enterprise"}, // of its login, which is drawn word by word
+	promptCursor: true,
 
 	screen:     screenCodex,
 	prepare:    prepareCodex,

@@ -17,7 +17,6 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 	"github.com/tmux-mj/tmux-mj/test/download"
 	"github.com/tmux-mj/tmux-mj/test/model"
-	"github.com/tmux-mj/tmux-mj/test/rig"
 	"github.com/tmux-mj/tmux-mj/test/sandbox"
 )
 
@@ -168,7 +167,7 @@ func TestTheConversationFollowsClearAndSurvivesAMove(t *testing.T) {
 		if x.kind != harness.Codex && x.kind != harness.OpenCode { // which make the id with the first prompt
 			s.await("a new conversation", func(status protocol.Status) bool { return status.Conversation != first })
 		} else {
-			rig.Eventually(t, "a clear screen", func() bool { return !strings.Contains(s.visible(), "say forgotten") })
+			eventually(t, "a clear screen", func() bool { return !strings.Contains(s.visible(), "say forgotten") })
 		}
 		s.say("[[sh echo unasked >remembered]]")
 
@@ -218,7 +217,7 @@ func TestAnUntrustedFolderWaitsAndTheFirstPromptArrivesOnce(t *testing.T) {
 			for _, key := range x.accept {
 				shown := s.screen()
 				s.press(key)
-				rig.Eventually(t, "the key to show", func() bool { return s.screen() != shown })
+				eventually(t, "the key to show", func() bool { return s.screen() != shown })
 			}
 		})
 		if !x.heard("say once") || s.now().Turns != 1 {

@@ -35,8 +35,9 @@ var gemini = definition{
 		Manual:        {args: []string{"--approval-mode", "default"}, mode: "default"},
 		Auto:          {args: []string{"--approval-mode", "auto_edit"}},
 	},
-	rootFlag:      "--include-directories",
-	silentDialogs: true,
+	rootFlag:    "--include-directories",
+	dialogSigns: []string{"Do you trust", "How would you like to authenticate", "Enter Gemini API Key"},
+	dropsEnter:  true,
 
 	screen:     screenGemini,
 	prepare:    prepareGemini,
@@ -107,7 +108,8 @@ func geminiHook(_ context.Context, a *Agent, e hookEvent) []byte {
 	}](e).Details
 	switch {
 	case e.Name == "SessionStart" && a.enter(e.Session):
-		a.update(func() { a.started, a.reports[""] = true, report{activity: api.Idle} })
+		a.started.Store(true)
+		a.Report(api.Idle, "")
 	case request.Type == "exec" || request.Type == "edit":
 		input, _ := json.Marshal(document{"command": request.Command, "path": request.FilePath, "diff": request.FileDiff})
 		a.ask(toolCall{request.Type, input}, &answerKeys{allow: "1", deny: "\x1b"})
@@ -123,8 +125,9 @@ func geminiTitle(a *Agent, title string) {
 		case glyph == "✋":
 			a.reports[""] = report{activity: api.Waiting}
 		case slices.Contains([]string{"✦", "⏲"}, glyph):
-			a.started, a.reports[""] = true, report{activity: api.Working}
-		case glyph == "◇" && a.started:
+			a.started.Store(true)
+			a.reports[""] = report{activity: api.Working}
+		case glyph == "◇" && a.started.Load():
 			a.reports[""] = report{activity: api.Idle}
 		}
 	})

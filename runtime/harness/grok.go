@@ -1,12 +1,15 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 )
@@ -32,7 +35,7 @@ var grok = definition{
 		Manual:        {args: []string{"--permission-mode", "default"}},
 		Auto:          {args: []string{"--permission-mode", "acceptEdits"}},
 	},
-	silentDialogs: true,
+	dialogSigns: []string{"Do you trust", "Login with", "Waiting for approval"},
 
 	screen: func(l *Launch) (bool, error) {
 		all, err := parse("trusted_folders.toml", l.Settings["trusted_folders.toml"])
@@ -60,7 +63,8 @@ func prepareGrok(_ context.Context, p *plan) error {
 		p.args = append(p.args, "agent")
 	case dir != "":
 		p.args = append(p.args, "--resume", p.Conversation)
-	case p.Conversation != "": // which never had a prompt
+	default:
+		p.Conversation = cmp.Or(p.Conversation, uuid.NewString())
 		p.args = append(p.args, "--session-id", p.Conversation)
 	}
 	return errors.Join(
@@ -90,6 +94,7 @@ func grokHook(_ context.Context, a *Agent, e hookEvent) []byte {
 	switch {
 	case e.Name == "SessionStart":
 		if a.enter(e.Session) {
+			a.started.Store(true)
 			a.Report(api.Idle, "")
 		}
 	case !a.isIn(e.Session): // a subagent's

@@ -73,8 +73,12 @@ type definition struct {
 	policies map[Policy]controls
 	rootFlag string // precedes each further directory
 
-	// silentDialogs is set if it may start at a dialog that it doesn't report.
-	silentDialogs bool
+	// Text tells what signals don't, but only during start-up, while nothing else
+	// can be on the screen. dialogSigns are of dialogs that it doesn't report;
+	// promptSigns are for one that says it is idle while it still loads.
+	dialogSigns, promptSigns []string
+	// dropsEnter is set if it takes an Enter soon after a paste for a new line.
+	dropsEnter bool
 	// promptCursor is set if it shows the cursor only while keys go to its prompt.
 	promptCursor bool
 

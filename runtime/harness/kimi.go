@@ -32,7 +32,8 @@ var kimi = definition{
 		Unconstrained: {args: []string{"--auto"}, mode: "auto"}, // its --yolo still asks
 		Manual:        {mode: "default"},
 	},
-	rootFlag: "--add-dir",
+	rootFlag:    "--add-dir",
+	promptSigns: []string{"Welcome to Kimi", "context: "},
 
 	screen: func(l *Launch) (bool, error) {
 		trusts := func(dir string) bool { return exists(filepath.Join(l.Profile.Home, "workspace-trust", kimiKey(dir))) }

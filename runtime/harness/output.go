@@ -14,7 +14,6 @@ const (
 	esc = 0x1b
 	bel = 0x07
 
-	pasteOn   = "\x1b[?2004h"
 	cursorOn  = "\x1b[?25h"
 	cursorOff = "\x1b[?25l"
 
@@ -33,19 +32,18 @@ const (
 type outputScanner struct {
 	partial []byte // an unfinished one, from its ESC
 	hidden  bool   // the cursor is
-	drawing bool   // bracketed paste has been turned on
+	last    []byte // the end of what came before, during start-up
 }
 
 // Output takes what the agent writes to its terminal. Call it before passing
 // the bytes on.
 func (a *Agent) Output(chunk []byte) {
 	s := &a.output
+	if !a.started.Load() {
+		a.readSigns(chunk)
+	}
 	if len(s.partial) > 0 {
 		chunk, s.partial = append(s.partial, chunk...), nil
-	}
-	if !s.drawing && bytes.Contains(chunk, []byte(pasteOn)) {
-		s.drawing = true
-		a.began()
 	}
 	if a.def.promptCursor {
 		a.followCursor(chunk)
@@ -67,7 +65,7 @@ func (a *Agent) Output(chunk []byte) {
 		}
 		chunk = rest[end:]
 	}
-	tail := chunk[max(0, len(chunk)-len(pasteOn)):]
+	tail := chunk[max(0, len(chunk)-len(cursorOn)):]
 	if i := bytes.LastIndexByte(tail, esc); i >= 0 {
 		s.partial = bytes.Clone(tail[i:])
 	}
@@ -85,35 +83,6 @@ func (a *Agent) followCursor(chunk []byte) {
 		a.menu = false
 		if this := a.cursorChanges; off > on {
 			a.after(frameTime, func() { a.menu = a.menu || a.cursorChanges == this })
-		}
-	})
-}
-
-// unreported stands for the dialog that a harness is taken to be at when it has
-// drawn something and stays silent.
-var unreported = report{activity: api.Waiting, detail: "a login or trust dialog"}
-
-// began is called when the agent takes over its terminal.
-func (a *Agent) began() {
-	if a.def.silentDialogs {
-		a.after(startPatience, func() {
-			if len(a.reports) == 0 && !a.started {
-				a.reports[""] = unreported
-			}
-		})
-	}
-}
-
-// pastStartUp takes a sign that the agent has come to its prompt. An older
-// version in somebody's image may give no other.
-func (a *Agent) pastStartUp() {
-	a.update(func() {
-		if a.reports[""] == unreported {
-			delete(a.reports, "")
-		}
-		if !a.started {
-			a.started = true
-			a.after(startPatience, func() { a.listening = true })
 		}
 	})
 }
