@@ -1,0 +1,130 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/test/engines"
+	"github.com/tmux-mj/tmux-mj/test/rig"
+)
+
+const roundTrip = 100 * time.Millisecond
+
+// remoteLaunch times `mj new` in a directory that is used as it is.
+func remoteLaunch(w *rig.World, dir string, profile func() string) trial {
+	return func() time.Duration {
+		var id string
+		name := profile()
+		took := timed(func() { id = w.Mj("new", "--target", "far", "--profile", name, "--cwd", dir, "--isolated=false") })()
+		w.Mj("destroy", "--yes", id)
+		return took
+	}
+}
+
+func BenchmarkRemoteLaunch(b *testing.B) {
+	host, w := engines.SSH(b), rig.NewWorld(b)
+	w.Configure(host.Machine("far"))
+	ratio{Work: "launch over an open SSH connection", Floor: "ssh HOST true", Target: 1}.measure(b, 15,
+		remoteLaunch(w, host.Account.Project(b), func() string { return "agent" }),
+		timed(func() { w.Output(w.Program("ssh", host.Alias, "true")) }))
+}
+
+func BenchmarkRemoteProfile(b *testing.B) {
+	host, link := engines.SSH(b).Relayed(b)
+	w, dir := rig.NewWorld(b), host.Account.Project(b)
+	w.Configure(host.Machine("far") + "[profiles.large]\nkind = 'claude'\nhome = '~/large'\ncommand = ['sh', '-c', 'exec cat']")
+	w.Mj("targets", "--refresh")
+	link.Delay(roundTrip)
+	edition := 0
+	rewritten := func() string {
+		edition++
+		for i := range 600 {
+			w.Write(fmt.Sprintf("large/skills/%d/%d.md", i/10, i), strings.Repeat(fmt.Sprintln("skill", i, "edition", edition), 150))
+		}
+		return "large"
+	}
+	m := medians(3, remoteLaunch(w, dir, rewritten), remoteLaunch(w, dir, func() string { return "large" }))
+	limit("launch at 100 ms, sending a 600-file profile", m[0].Seconds(), 3, "s")
+	limit("launch at 100 ms, that profile sent before", m[1].Seconds(), 1, "s")
+}
+
+func BenchmarkRefresh(b *testing.B) {
+	w := rig.NewWorld(b)
+	var machines strings.Builder
+	var links []*engines.Relay
+	for i := range 20 {
+		host, link := engines.SSH(b).Relayed(b)
+		machines.WriteString(host.Machine(fmt.Sprint("m", i)))
+		links = append(links, link)
+	}
+	w.Configure(machines.String())
+	daemon := w.Daemon()
+	check := func(machine string) trial {
+		return timed(func() {
+			fleet, err := api.Targets.Call(b.Context(), daemon, api.TargetsRequest{Refresh: true, Machine: machine})
+			if err != nil || slices.ContainsFunc(fleet.Machines, func(m api.Machine) bool { return !m.Reachable }) {
+				b.Fatalf("got %+v, %v", fleet.Machines, err)
+			}
+		})
+	}
+	check("")()
+	for _, link := range links {
+		link.Delay(roundTrip)
+	}
+	ratio{Work: "check 20 machines at 100 ms", Floor: "check one", Target: 2}.measure(b, 9, check(""), check("m0"))
+}
+
+// painted times a key's popup until it shows text.
+func painted(me *rig.Client, key, text string) trial {
+	return func() time.Duration {
+		took := timed(func() { me.Prefix(key); me.WaitFor(text) })()
+		me.Press("Escape")
+		me.WaitGone(text)
+		return took
+	}
+}
+
+func BenchmarkSettings(b *testing.B) {
+	w := rig.NewWorld(b)
+	w.New(w.Project("app"))
+	me := w.Attach()
+	ratio{Work: "Settings paints", Floor: "the picker", Target: 1.1}.measure(b, 25, painted(me, "s", "this computer"), painted(me, "g", "localhost"))
+}
+
+func BenchmarkWizardWithHungMachines(b *testing.B) {
+	hung, alone := rig.NewWorld(b), rig.NewWorld(b)
+	host, link := engines.SSH(b).Relayed(b)
+	link.Pause()
+	var machines strings.Builder
+	for i := range 5 {
+		machines.WriteString(host.With(b).Machine(fmt.Sprint("m", i)))
+	}
+	hung.Configure(machines.String())
+	ratio{Work: "the wizard paints, 5 machines hung", Floor: "with none", Target: 1.1}.measure(b, 25,
+		painted(hung.Attach(), "N", "shell"), painted(alone.Attach(), "N", "shell"))
+}
+
+func BenchmarkRemoteEcho(b *testing.B) {
+	host, w := engines.SSH(b), rig.NewWorld(b)
+	w.Configure(host.Machine("far"))
+	s := w.New(host.Account.Project(b), "--target", "far")
+	ours, plain := w.Attach(), w.AttachTo("plain")
+	w.Run("switch-client", "-c", ours.Name, "-t", w.Window(s.ID))
+	ours.WaitFor("agent ready")
+	plain.Enter("exec ssh -t " + host.Alias + " 'echo far ready; exec cat'")
+	plain.Until("ssh to connect", func(screen string) bool { return strings.Count(screen, "far ready") > 1 })
+	echo := func(me *rig.Client) trial {
+		return func() time.Duration {
+			took := timed(func() { me.Type("%"); me.WaitFor("%") })()
+			me.Press("C-u")
+			me.WaitGone("%")
+			return took
+		}
+	}
+	m := medians(101, echo(ours), echo(plain))
+	limit(fmt.Sprintf("a remote key's echo, beyond ssh -t's %.2f ms", ms(m[1])), ms(m[0]-m[1]), 1, "ms")
+}
