@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -151,7 +152,7 @@ func (a *awsAccount) resources() (ids []string) {
 	a.t.Helper()
 	ids = append(ids, a.ask("instanceId", "DescribeInstances&Filter.1.Name=instance-state-name&Filter.1.Value.1=running&Filter.1.Value.2=pending")...)
 	ids = append(ids, a.ask("allocationId", "DescribeAddresses")...)
-	ids = append(ids, a.ask("volumeId", "DescribeVolumes")...)
+	ids = append(ids, slices.Compact(a.ask("volumeId", "DescribeVolumes"))...)
 	for _, name := range a.ask("groupName", "DescribeSecurityGroups") {
 		if name != "default" {
 			ids = append(ids, name)
