@@ -30,9 +30,10 @@ func (s *settings) editBundle(e *editor, b config.Bundle) {
 			return e.add(&ui.Field{Label: label, Control: ui.NewInput(typed), Hint: hint})
 		}
 		m := member{
-			field(fmt.Sprint("Repository ", len(members)+1), "owner/name on GitHub, a URL or a path", sourceKeys...),
+			field(fmt.Sprint("Repository ", len(members)+1), "empty for none", sourceKeys...),
 			field("  Name", "", "id"), field("  Directory", "inside the workspace", "destination"),
 		}
+		m.source.Control.(*ui.Input).Placeholder = "owner/name on GitHub, a URL or a path"
 		members = append(members, m)
 	}
 	for range b.Repositories {

@@ -141,8 +141,10 @@ func (e *editor) submit() {
 	}
 	id := table[len(table)-1]
 	e.app.Pop()
+	list := &e.tabs[e.at].list
+	list.Query.SetText("")
 	e.loaded(saved, nil)
-	e.tabs[e.at].list.Select(func(r row) bool { return r.id == table.String() })
+	list.Select(func(r row) bool { return r.id == table.String() })
 	e.app.Flash(ui.Styled(ui.Good, "✓ Saved "+id))
 	if e.saved != nil {
 		e.saved(id)

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
@@ -59,7 +58,7 @@ func (s *settings) Draw(c ui.Canvas) {
 	r, _ := list.Current()
 	detail := ui.Prose{Lines: r.detail}
 	if s.broken != nil {
-		detail.Lines = slices.Insert(slices.Clone(r.detail), 0, ui.Bullet(ui.Bad, "×", show.Path(s.broken.Error())))
+		detail.Lines = []ui.Line{ui.Bullet(ui.Bad, "×", show.Path(s.broken.Error()))}
 	}
 	if len(detail.Lines) > 0 {
 		var below ui.Canvas

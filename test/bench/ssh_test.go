@@ -26,7 +26,7 @@ func remoteLaunch(w *rig.World, dir string, profile func() string) trial {
 }
 
 func BenchmarkRemoteLaunch(b *testing.B) {
-	host, w := engines.SSH(b), rig.NewWorld(b)
+	host, w := engines.BareSSH(b), rig.NewWorld(b)
 	w.Configure(host.Machine("far"))
 	ratio{Work: "launch over an open SSH connection", Floor: "ssh HOST true", Target: 1}.measure(b, 15,
 		remoteLaunch(w, host.Account.Project(b), func() string { return "agent" }),
@@ -34,7 +34,7 @@ func BenchmarkRemoteLaunch(b *testing.B) {
 }
 
 func BenchmarkRemoteProfile(b *testing.B) {
-	host, link := engines.SSH(b).Relayed(b)
+	host, link := engines.BareSSH(b).Relayed(b)
 	w, dir := rig.NewWorld(b), host.Account.Project(b)
 	w.Configure(host.Machine("far") + "[profiles.large]\nkind = 'claude'\nhome = '~/large'\ncommand = ['sh', '-c', 'exec cat']")
 	w.Mj("targets", "--refresh")
@@ -57,7 +57,7 @@ func BenchmarkRefresh(b *testing.B) {
 	var machines strings.Builder
 	var links []*engines.Relay
 	for i := range 20 {
-		host, link := engines.SSH(b).Relayed(b)
+		host, link := engines.BareSSH(b).Relayed(b)
 		machines.WriteString(host.Machine(fmt.Sprint("m", i)))
 		links = append(links, link)
 	}
@@ -97,7 +97,7 @@ func BenchmarkSettings(b *testing.B) {
 
 func BenchmarkWizardWithHungMachines(b *testing.B) {
 	hung, alone := rig.NewWorld(b), rig.NewWorld(b)
-	host, link := engines.SSH(b).Relayed(b)
+	host, link := engines.BareSSH(b).Relayed(b)
 	link.Pause()
 	var machines strings.Builder
 	for i := range 5 {
@@ -109,7 +109,7 @@ func BenchmarkWizardWithHungMachines(b *testing.B) {
 }
 
 func BenchmarkRemoteEcho(b *testing.B) {
-	host, w := engines.SSH(b), rig.NewWorld(b)
+	host, w := engines.BareSSH(b), rig.NewWorld(b)
 	w.Configure(host.Machine("far"))
 	s := w.New(host.Account.Project(b), "--target", "far")
 	ours, plain := w.Attach(), w.AttachTo("plain")

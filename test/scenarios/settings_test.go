@@ -36,7 +36,7 @@ func wantConfig(t *testing.T, w *rig.World, want string) {
 func TestSettingsSavesOnlyWhatWasEditedAndKeepsARefusedForm(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t)
-	const mine = "# Mine.\n[targets.roomy]\nkind = 'podman'\ncpus = 8 # all of them\nmemory = '8g'\nenvironment = { NPM_TOKEN = { from_secret = 'NPM' } }\n"
+	const mine = "# Mine.\n[targets.roomy]\nkind = 'podman'\npull_policy = 'never'\ncpus = 8 # all of them\nmemory = '8g'\nenvironment = { NPM_TOKEN = { from_secret = 'NPM' } }\n"
 	w.Configure(mine)
 	before := w.Read(config.Path(w.Dirs))
 	me := openSettings(w, "Runtimes")
@@ -90,6 +90,7 @@ func TestAProfileMadeInSettingsRuns(t *testing.T) {
 	me.Press("Tab", "Left", "Enter")
 	me.WaitFor("is missing: give the program")
 	me.Type(`sh -c 'mj-worker status idle; echo "$GREETING"; exec cat'`)
+	me.WaitFor("exec cat")
 	me.Click("+ Add a variable")
 	me.WaitFor("Variable")
 	me.Type("GREETING")
@@ -129,6 +130,7 @@ func TestBundlesAndProjectsAreEditedInSettings(t *testing.T) {
 	me.Enter("store")
 	me.WaitFor("needs `path` or `bundle`")
 	me.Click("For")
+	me.WaitGone("Directory")
 	me.Click("Setup")
 	me.WaitFor("new line")
 	me.Enter("npm ci")

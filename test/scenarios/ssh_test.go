@@ -18,7 +18,7 @@ import (
 
 func TestAMachineAddedInSettingsKeepsItsAgentThroughACutLink(t *testing.T) {
 	t.Parallel()
-	host, link := engines.SSH(t).Relayed(t)
+	host, link := engines.BareSSH(t).Relayed(t)
 	w := rig.NewWorld(t)
 	me := w.Attach()
 
@@ -32,7 +32,7 @@ func TestAMachineAddedInSettingsKeepsItsAgentThroughACutLink(t *testing.T) {
 	me.WaitFor("New machine")
 	me.Press("C-u")
 	me.Enter("far")
-	me.Until("the new machine to be ready", func(screen string) bool { return onOneLine(screen, "far", "● ready", "bare") })
+	me.Until("the new machine to be ready", farIsReady)
 	me.Snap("settings-machines")
 	me.Press("Tab")
 	me.Until("its runtime", func(screen string) bool { return onOneLine(screen, "[x]", "far", "bare", "● available") })
@@ -70,6 +70,10 @@ func TestAMachineAddedInSettingsKeepsItsAgentThroughACutLink(t *testing.T) {
 	w.Do(s.ID, "grep offline work")
 }
 
+func farIsReady(screen string) bool {
+	return onOneLine(screen, "far", "● ready", "bare") && !strings.Contains(screen, "Testing")
+}
+
 func onOneLine(screen string, parts ...string) bool {
 	return slices.ContainsFunc(strings.Split(screen, "\n"), func(line string) bool {
 		return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) })
@@ -79,7 +83,7 @@ func onOneLine(screen string, parts ...string) bool {
 func TestAnAgentStartsBehindAJumpHostUnderFishWithAThinPath(t *testing.T) {
 	t.Parallel()
 	account := engines.NewAccount(t, "fish")
-	host := engines.NewSSHD(t, "SetEnv PATH=/usr/bin:/bin").As(t, account).Behind(t, engines.SSH(t))
+	host := engines.BareSSH(t).As(t, account).Behind(t, engines.SSH(t))
 	w := rig.NewWorld(t)
 	w.Write(account.Home+"/.local/bin/only-here", "#!/bin/sh\nmj-worker status idle; echo found me; exec cat")
 	w.Write(account.Home+"/.config/fish/config.fish", "echo -n 'Welcome, with no newline'")
@@ -93,7 +97,7 @@ func TestAnAgentStartsBehindAJumpHostUnderFishWithAThinPath(t *testing.T) {
 
 func TestAHungMachineDelaysNothingElseAndLosesNothing(t *testing.T) {
 	t.Parallel()
-	host, link := engines.SSH(t).Relayed(t)
+	host, link := engines.BareSSH(t).Relayed(t)
 	w := rig.NewWorld(t)
 	w.Configure(host.Machine("far"))
 	s := w.New(host.Account.Project(t), "--target", "far", "--title", "faraway")
@@ -119,7 +123,7 @@ func TestAHungMachineDelaysNothingElseAndLosesNothing(t *testing.T) {
 
 func TestAnAgentAndItsForwardedKeysOutliveOurSSHClient(t *testing.T) {
 	t.Parallel()
-	host := engines.SSH(t).With(t, "ForwardAgent yes")
+	host := engines.BareSSH(t).With(t, "ForwardAgent yes")
 	socket := filepath.Join(engines.Dir(t), "agent")
 	w := rig.NewWorld(t, rig.Env("SSH_AUTH_SOCK="+socket))
 	keys := exec.Command(sandbox.Need(t, "ssh-agent"), "-D", "-a", socket)
@@ -164,7 +168,7 @@ func TestAnAgentAndItsForwardedKeysOutliveOurSSHClient(t *testing.T) {
 
 func TestTwoControllersShareAHostWithoutTouchingEachOther(t *testing.T) {
 	t.Parallel()
-	host := engines.SSH(t)
+	host := engines.BareSSH(t)
 	mine, theirs, project := rig.NewWorld(t), rig.NewWorld(t), host.Account.Project(t)
 	mine.Configure(host.Machine("far"))
 	theirs.Configure(host.Machine("far"))
@@ -184,7 +188,7 @@ func TestTwoControllersShareAHostWithoutTouchingEachOther(t *testing.T) {
 func TestSettingsLetsSSHAskAboutANewHostKey(t *testing.T) {
 	t.Parallel()
 	known := filepath.Join(engines.Dir(t), "known_hosts")
-	host := engines.SSH(t).With(t, "GlobalKnownHostsFile /dev/null", "UserKnownHostsFile "+known)
+	host := engines.BareSSH(t).With(t, "GlobalKnownHostsFile /dev/null", "UserKnownHostsFile "+known)
 	w := rig.NewWorld(t)
 	w.Configure(host.Machine("far"))
 	me := w.Attach()
@@ -197,6 +201,6 @@ func TestSettingsLetsSSHAskAboutANewHostKey(t *testing.T) {
 	me.Press("Enter")
 	me.WaitFor("continue connecting")
 	me.Enter("yes")
-	me.Until("the machine to be ready", func(screen string) bool { return onOneLine(screen, "far", "● ready", "bare") })
+	me.Until("the machine to be ready", farIsReady)
 	w.WaitFile(known, "ssh-ed25519")
 }
