@@ -90,7 +90,7 @@ function layout() {
   $("back").hidden = $("screen").hidden = $("prompt").hidden = !inside;
   $("empty").hidden = !connected || sessions.length > 0;
   $("title").textContent = (inside && session?.title) || "mj";
-  cards.forEach((card) => (card.hidden = inside && card.dataset.session !== chosen()));
+  for (const card of $("inbox").children) card.hidden = inside && card.dataset.session !== chosen();
 
   const waiting = sessions.filter((s) => s.status === "waiting").length;
   document.title = waiting ? `(${waiting}) mj` : "mj";

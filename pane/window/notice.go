@@ -13,6 +13,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 )
 
 const (
@@ -142,10 +143,12 @@ func (w *window) wakeDaemon(context.Context) {
 
 func (w *window) restart(ctx context.Context) {
 	req := api.RestartRequest{Caller: w.caller, Session: w.id}
-	if !w.presence.Session.Interrupted {
-		req.Caller.Env = nil // the worker remembers a better one than a pane's
-	}
+	local := w.presence.Socket
 	w.operate(ctx, "↑ restarting", func(ctx context.Context, daemon rpc.Dialer, yes bool) (api.Outcome, error) {
+		// A pane has the tmux server's environment, which may lack the agent's keys.
+		if env, _ := protocol.CallerEnv.Call(ctx, rpc.Unix(local), rpc.None{}); env != nil {
+			req.Caller.Env = env
+		}
 		req.Yes = yes
 		return api.Restart.Call(ctx, daemon, req)
 	}, false)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 )
 
@@ -92,10 +94,28 @@ func (w *worker) environment(req protocol.LaunchRequest, loginPath bool) environ
 		name, value, _ := strings.Cut(pair, "=")
 		env.set(name, value)
 	}
-	env.set("PATH", mergePaths(env.get("PATH"), "")+string(filepath.ListSeparator)+filepath.Dir(w.program))
+	env.set("PATH", mergePaths(env.get("PATH"), "")+string(filepath.ListSeparator)+w.bin)
 	env.set(api.SessionVariable, w.session)
 	env.set(protocol.SocketVariable, w.socket)
 	return env
+}
+
+func (w *worker) lastCallerEnv(context.Context, rpc.None) ([]string, error) {
+	w.life.Lock()
+	defer w.life.Unlock()
+	return w.callerEnv, nil
+}
+
+// binDir returns a directory in which program is called mj-worker. An uploaded
+// one is named for its hash.
+func binDir(program, stateDir string) (string, error) {
+	const name = "mj-worker"
+	if filepath.Base(program) == name {
+		return filepath.Dir(program), nil
+	}
+	bin := filepath.Join(stateDir, "bin")
+	link := filepath.Join(bin, name)
+	return bin, errors.Join(os.MkdirAll(bin, 0o700), os.RemoveAll(link), os.Symlink(program, link))
 }
 
 // terminal picks a name for tmux that this machine knows.

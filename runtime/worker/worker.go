@@ -22,6 +22,7 @@ import (
 
 type worker struct {
 	session, socket, stateDir, program string
+	bin                                string // where the agent finds mj-worker
 
 	home      *harness.Home
 	tree      *tree
@@ -53,6 +54,9 @@ func Serve(ctx context.Context, l net.Listener, session, stateDir, socket string
 		terminal: newTerminal(),
 		status:   protocol.Status{Activity: api.Unknown, Since: time.Now()},
 	}
+	if w.bin, err = binDir(program, stateDir); err != nil {
+		return err
+	}
 	if err := w.tree.adopt(); err != nil {
 		return err
 	}
@@ -65,6 +69,7 @@ func Serve(ctx context.Context, l net.Listener, session, stateDir, socket string
 	protocol.Launch.Handle(&server, w.launch)
 	protocol.End.Handle(&server, w.end)
 	protocol.Conversation.Handle(&server, func(ctx context.Context, _ rpc.None) ([]string, error) { return w.home.Conversation(ctx) })
+	protocol.CallerEnv.Handle(&server, w.lastCallerEnv)
 	protocol.Watch.Handle(&server, w.watch)
 	protocol.Attach.Handle(&server, w.attach)
 	protocol.Capture.Handle(&server, w.terminal.capture)

@@ -20,6 +20,8 @@ const (
 	End rpc.Method[EndRequest, Status] = "end"
 	// Conversation lists the harness's files that an archive must hold.
 	Conversation rpc.Method[rpc.None, []string] = "conversation"
+	// CallerEnv returns that of the last launch, for a worker that replaces this one.
+	CallerEnv rpc.Method[rpc.None, []string] = "caller-env"
 	// Watch gives the status now and after each change.
 	Watch rpc.Feed[rpc.None, Status] = "watch"
 )
@@ -71,7 +73,7 @@ type LaunchRequest struct {
 	Company Company        `json:"company,omitzero"`
 
 	// CallerEnv replaces the worker's own environment. It is for local bare,
-	// where a restart without one gets that of the launch before.
+	// where a launch without one gets that of the launch before.
 	CallerEnv []string `json:"caller_env,omitempty"`
 	Env       []string `json:"env,omitempty"`   // NAME=value pairs on top of either
 	Setup     string   `json:"setup,omitempty"` // for sh, in the window; the harness starts if it succeeds
