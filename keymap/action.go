@@ -44,6 +44,8 @@ const (
 	Approvals         ID = "approvals"
 	Review            ID = "review"
 	ReviewStatus      ID = "review-status"
+	Disk              ID = "disk"
+	Recover           ID = "recover"
 )
 
 // A Popup is the room that an action gets when its key runs it.
@@ -91,6 +93,8 @@ func Actions() []Action {
 		{ID: Compare, Title: "Compare a race", Popup: Screen},
 		{ID: Approvals, Title: "Answer approvals", Popup: Screen},
 		{ID: RestoreAll, Title: "Bring back interrupted sessions", Popup: Dialog},
+		{ID: Recover, Title: "Recover a lost or destroyed session", Popup: Screen},
+		{ID: Disk, Title: "Disk use", Popup: Screen},
 		onSession(Open, "Open session", "", Dialog, live),
 		onSession(Send, "Send a prompt", "", Dialog, running, reachable, listening),
 		onSession(Diff, "Show changes", "", Screen, settled),
@@ -103,10 +107,10 @@ func Actions() []Action {
 		onSession(Stop, "Stop session", "X", Dialog, settled, unstopped, reachable),
 		onSession(Resume, "Resume session", "", Form, settled, resting),
 		onSession(Restart, "Restart agent", "", Dialog, settled, unstopped, reachable),
-		onSession(Upgrade, "Restart agent, upgraded", "", Dialog, settled, unstopped, reachable),
+		onSession(Upgrade, "Upgrade container and restart…", "", Dialog, settled, unstopped, reachable),
 		onSession(Move, "Move to another target", "", Form, settled, reachable),
 		onSession(Checkpoint, "Take a checkpoint", "", Dialog, running, reachable),
-		onSession(ContainerSettings, "Container size and mounts", "", Form, settled, contained),
+		onSession(ContainerSettings, "Container settings", "", Form, settled, contained),
 		onSession(Destroy, "Destroy session", "", Dialog, settled),
 	}
 }

@@ -2,6 +2,8 @@ package rig
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -132,6 +134,9 @@ func (w *World) Daemon() rpc.Dialer {
 	w.t.Helper()
 	socket, err := api.Socket(w.Dirs)
 	check(w.t, err)
+	if w.user != nil { // the path has the uid of whoever asks
+		socket = strings.Replace(socket, fmt.Sprintf("-%d/", os.Getuid()), fmt.Sprintf("-%d/", w.user.Uid), 1)
+	}
 	if _, err := api.Hello.Call(w.t.Context(), rpc.Unix(socket), rpc.None{}); err != nil {
 		w.Mj("list")
 	}
