@@ -46,7 +46,7 @@ func Serve(ctx context.Context, d dirs.Dirs, owner string, conn io.ReadWriteClos
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(widenPath(), steadyAgent(filepath.Join(sockets, "agent-"+owner))); err != nil {
+	if err := errors.Join(widenPath(d.Home), steadyAgent(filepath.Join(sockets, "agent-"+owner))); err != nil {
 		return err
 	}
 	h := &host{

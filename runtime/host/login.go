@@ -9,19 +9,19 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// widenPath adds to a Mac's thin SSH PATH what its login shells get.
-func widenPath() error {
-	if runtime.GOOS != "darwin" {
-		return nil
-	}
+// widenPath adds to the thin PATH of an SSH command where people install programs.
+func widenPath(home string) error {
 	path := filepath.SplitList(os.Getenv("PATH"))
-	lists, _ := filepath.Glob("/etc/paths.d/*") // the pattern is well formed
-	for _, list := range append([]string{"/etc/paths"}, lists...) {
-		if text, err := os.ReadFile(list); err == nil {
-			path = append(path, strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })...)
+	if runtime.GOOS == "darwin" {
+		lists, _ := filepath.Glob("/etc/paths.d/*") // the pattern is well formed
+		for _, list := range append([]string{"/etc/paths"}, lists...) {
+			if text, err := os.ReadFile(list); err == nil {
+				path = append(path, strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })...)
+			}
 		}
+		path = append(path, "/opt/homebrew/bin", "/opt/homebrew/sbin")
 	}
-	return os.Setenv("PATH", strings.Join(append(path, "/opt/homebrew/bin", "/opt/homebrew/sbin"), ":"))
+	return os.Setenv("PATH", strings.Join(append(path, filepath.Join(home, ".local/bin"), filepath.Join(home, "bin")), ":"))
 }
 
 // steadyAgent gives workers a lasting name for the ssh-agent. A forwarded one

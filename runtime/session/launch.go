@@ -29,13 +29,17 @@ type filler func(ctx context.Context, p *plan, started func() (site, error)) err
 // the agent there. If it fails before the agent can have run, it leaves the
 // session as it found it.
 func (op *operation) provision(ctx context.Context, p *plan, fill filler) error {
-	before := op.record()
+	var before *record
+	if r := op.record(); r.State != "" {
+		r.Leftovers = nil
+		before = &r
+	}
 	if err := op.tearDown(ctx, p.target.Machine); err != nil {
 		return err
 	}
 	if err := op.save(op.session, func(r *record) {
 		r.become(p.draft)
-		r.Site = p.site()
+		r.Site, r.Before = p.site(), before
 		r.Cwd = r.Source.cwd(r.Site)
 		r.enter(api.Starting, "")
 	}); err != nil {
@@ -60,7 +64,7 @@ func (op *operation) provision(ctx context.Context, p *plan, fill filler) error 
 		if ctx.Err() != nil {
 			err = errors.New("it was cancelled")
 		}
-		return errors.Join(err, op.abandon(ctx, before, err.Error()))
+		op.abandon(ctx, err.Error())
 	}
 	return err
 }
@@ -114,7 +118,8 @@ func (op *operation) build(ctx context.Context, p *plan, fill filler) (launch ha
 		}
 		return err
 	})
-	return launch, steps.Wait()
+	err = steps.Wait()
+	return launch, err
 }
 
 func (op *operation) stage(ctx context.Context, p *plan) (launch harness.Launch, err error) {
@@ -132,7 +137,7 @@ func (op *operation) launch(ctx context.Context, p *plan, launch harness.Launch)
 		return err
 	}
 	ctx = op.regardless(ctx)
-	if err := op.save(op.session, func(r *record) { r.Site.Used, r.Turns, r.Leave = true, 0, nil }); err != nil {
+	if err := op.save(op.session, func(r *record) { r.Site.Used, r.Turns, r.Leave, r.Before = true, 0, nil, nil }); err != nil {
 		return err
 	}
 	r := op.record()
@@ -199,11 +204,12 @@ func (p *plan) environment(at site) []string {
 
 // abandon undoes a start at a site that was never used. The session is again as
 // it was before, or Failed if it has no archive to go back to.
-func (op *operation) abandon(ctx context.Context, before record, why string) error {
+func (op *operation) abandon(ctx context.Context, why string) {
 	machine := op.record().Site.Machine
-	err := op.save(op.session, func(r *record) {
+	undo := func(r *record) {
 		r.retire()
-		if before.State != "" {
+		if r.Before != nil {
+			before := *r.Before
 			before.Archive = r.Archive // a restore may have written a newer one
 			r.become(before)
 		}
@@ -212,11 +218,7 @@ func (op *operation) abandon(ctx context.Context, before record, why string) err
 		} else {
 			r.enter(api.Stopped, "it did not resume: "+why)
 		}
-	})
-	if err != nil {
-		// The stored intent has the same effect on the next daemon.
-		op.show(op.session, func(r *record) { r.retire(); r.enter(api.Failed, why) })
 	}
+	op.note(op.session, undo) // if the disk is full, the stored intent has the same effect
 	op.tidy(ctx, machine)
-	return err
 }

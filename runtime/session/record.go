@@ -39,6 +39,9 @@ type record struct {
 	Turns   int          `json:"turns,omitempty"` // the worker's count when last heard
 	Leave   []string     `json:"leave,omitempty"` // of the stop under way
 
+	// Before is what a resume goes back to if it fails.
+	Before *record `json:"before,omitempty"`
+
 	Destroyed time.Time `json:"destroyed,omitzero"` // it is in the trash
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
+	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 )
 
@@ -88,6 +89,14 @@ func (op *operation) replaceWorker(ctx context.Context, p *plan) error {
 		return err
 	}
 	at := op.record().Site
+	if at.home() {
+		// The shell that started the session may have exported keys that this caller lacks.
+		earlier, err := protocol.CallerEnv.Call(ctx, op.worker(at), rpc.None{})
+		if err != nil {
+			return err
+		}
+		p.caller.Env = append(earlier, p.caller.Env...)
+	}
 	rpc.Progress(ctx, "replacing the worker")
 	if _, err := wire.Halt.Call(ctx, op.host(at.Machine), at.Place); err != nil {
 		return fmt.Errorf("end the worker: %w", err)

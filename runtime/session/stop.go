@@ -34,7 +34,8 @@ func (m *Manager) serveStop(ctx context.Context, req api.StopRequest) (api.Outco
 func (op *operation) suspend(ctx context.Context, how stop) error {
 	was := op.record()
 	if !was.Site.Used {
-		return op.abandon(ctx, record{}, "it was stopped while it was starting")
+		op.abandon(ctx, "it was stopped while it was starting")
+		return nil
 	}
 	w, err := op.preflight(ctx, how)
 	if err == nil {

@@ -115,7 +115,7 @@ func (op *operation) finishIntent(ctx context.Context) error {
 	case r.State == api.Stopping:
 		return op.suspend(ctx, stop{leave: r.Leave})
 	case r.Site.exists() && !r.Site.Used:
-		return op.abandon(ctx, record{}, "the daemon ended while it was starting")
+		op.abandon(ctx, "the daemon ended while it was starting")
 	}
 	return op.tearDown(ctx, "")
 }

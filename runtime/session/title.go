@@ -23,7 +23,7 @@ func cleanTitle(text string) (string, error) {
 // defaultTitle is the start of the prompt, or else the project's name.
 func defaultTitle(r record) string {
 	const longest = 32
-	text := strings.TrimSpace(r.Prompt)
+	text := strings.TrimLeftFunc(r.Prompt, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	if text == "" {
 		text = path.Base(r.Project)
 	}

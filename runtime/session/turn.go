@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
@@ -85,6 +86,9 @@ func (m *Manager) operateOn(ctx context.Context, s *session, doing string, run f
 	err = run(op.showingProgress(ctx), op)
 	if !op.record().Site.exists() {
 		m.closeWindow(s)
+	}
+	if errors.Is(err, rpc.ErrLost) { // which to the caller would mean this daemon
+		err = fmt.Errorf("the %s was cut short: %s", doing, err.Error())
 	}
 	return op.outcome(), err
 }
