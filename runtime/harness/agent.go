@@ -89,7 +89,7 @@ func newAgent(d *definition, p *plan, argv []string, site Site) (*Agent, error) 
 			return nil, errors.Join(err, a.Close())
 		}
 	}
-	a.expectSignals()
+	a.expectSignals(p.ACP)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.derive()

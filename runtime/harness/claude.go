@@ -39,6 +39,7 @@ var claude = definition{
 		replacedBy: "CLAUDE_CODE_OAUTH_TOKEN",
 	},
 	loginArgs: []string{"auth", "login"},
+	tokenArgs: []string{"setup-token"},
 	keys:      []string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"},
 
 	bridge:         program{name: "claude-agent-acp", pin: "claude-acp"},
@@ -51,6 +52,11 @@ var claude = definition{
 	},
 	rootFlag: "--add-dir",
 
+	loginEnv: func(env *environ, home string, _ bool) {
+		if claudeStorage(home) == "" {
+			env.unset("CLAUDE_CONFIG_DIR")
+		}
+	},
 	screen:     screenClaude,
 	prepare:    prepareClaude,
 	follow:     followClaude,
@@ -64,7 +70,7 @@ func claudeState(home string) string {
 	inside, beside := filepath.Join(home, ".claude.json"), home+".json"
 	a, noInside := os.Stat(inside)
 	b, noBeside := os.Stat(beside)
-	if filepath.Base(home) == ".claude" && noBeside == nil && (noInside != nil || b.ModTime().After(a.ModTime())) {
+	if home == filepath.Join(os.Getenv("HOME"), ".claude") && (noInside != nil || noBeside == nil && b.ModTime().After(a.ModTime())) {
 		return beside
 	}
 	return inside

@@ -37,8 +37,8 @@ func (h *Home) handOver(p *plan) error {
 	}
 	if len(messages) > 0 {
 		p.handingOver = true
-		p.Prompt = briefing(previous.Title, messages, cmp.Or(p.Profile.HandOverBytes, usualHandOverBytes)) +
-			cmp.Or(p.Prompt, "Say in a few lines where the work stands, then wait for the user.")
+		task := cmp.Or(p.Prompt, "Say in a few lines where the work stands, then wait for the user.")
+		p.Prompt = briefing(previous.Title, messages, cmp.Or(p.Profile.HandOverBytes, usualHandOverBytes)) + task
 	}
 	return nil
 }

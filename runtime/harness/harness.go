@@ -63,6 +63,7 @@ type definition struct {
 
 	login     loginFile
 	loginArgs []string
+	tokenArgs []string // print a token for login.replacedBy
 	keys      []string // variables that do instead of a login
 
 	// A harness speaks ACP when given acpArgs, unless it needs a bridge.
@@ -82,6 +83,8 @@ type definition struct {
 	// promptCursor is set if it shows the cursor only while keys go to its prompt.
 	promptCursor bool
 
+	// loginEnv steers a login to where we look for it, if homeVariable doesn't.
+	loginEnv func(env *environ, home string, usual bool)
 	// screen runs on the controller. It drops from the settings what concerns
 	// other projects, and reports whether they trust the source directory.
 	screen func(l *Launch) (trusted bool, err error)

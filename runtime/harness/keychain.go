@@ -13,6 +13,7 @@ import (
 	"strings"
 )
 
+// hasKeychain is a variable so that tests can play a Mac.
 var hasKeychain = runtime.GOOS == "darwin"
 
 // A keychainItem is the service name of a password in the macOS login keychain.
@@ -31,7 +32,7 @@ func (k keychainItem) read(ctx context.Context) ([]byte, error) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == itemNotFound {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("the Keychain won't give up %q (%w): run `security unlock-keychain`, or `mj login --long-lived` for a token that needs no Keychain", k, err)
+		return nil, fmt.Errorf("the Keychain won't give up %q (%w): run `security unlock-keychain`, or `mj login PROFILE --long-lived` for a token that needs no Keychain", k, err)
 	}
 	out = bytes.TrimSpace(out)
 	// A password that isn't plain ASCII is printed in hex.
@@ -45,7 +46,7 @@ func (k keychainItem) read(ctx context.Context) ([]byte, error) {
 func (k keychainItem) write(ctx context.Context, secret []byte) error {
 	line := fmt.Sprintf("add-generic-password -U -a %q -s %q -X %x\n", os.Getenv("USER"), k, bytes.TrimSpace(secret))
 	if len(line) >= 4096 {
-		return fmt.Errorf("%q is too long for security(1) to update safely: run `mj login --long-lived`", k)
+		return fmt.Errorf("%q is too long for security(1) to update safely: run `mj login PROFILE --long-lived`", k)
 	}
 	cmd := exec.CommandContext(ctx, "security", "-i")
 	cmd.Stdin = strings.NewReader(line)

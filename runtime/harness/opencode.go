@@ -43,6 +43,11 @@ var openCode = definition{
 		Auto:          {env: []string{`OPENCODE_PERMISSION={"edit":"allow","bash":"ask","webfetch":"ask"}`}},
 	},
 
+	loginEnv: func(env *environ, home string, usual bool) {
+		if !usual {
+			env.set("XDG_DATA_HOME", home+"/.data")
+		}
+	},
 	prepare:    prepareOpenCode,
 	hook:       openCodeHook,
 	transcript: openCodeTranscript,

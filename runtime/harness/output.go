@@ -120,6 +120,9 @@ func (a *Agent) programStatus(body string) {
 	case state == "blocked":
 		r.detail = strings.ReplaceAll(id, "/", ": ")
 	}
+	if id == "" && a.def.promptSigns == nil {
+		a.started.Store(true)
+	}
 	a.update(func() {
 		_, known := a.reports[id]
 		if state == "clear" {

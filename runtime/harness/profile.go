@@ -2,13 +2,11 @@ package harness
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/state/config"
 )
 
@@ -91,33 +89,6 @@ func (d *definition) variableFor(home string) string {
 		return filepath.Dir(home)
 	}
 	return home
-}
-
-// CheckLogin is the line of `mj doctor` about p's login.
-func (p Profile) CheckLogin(ctx context.Context) api.Check {
-	check := api.Check{ID: "profile " + p.ID, Status: api.Ready}
-	d, err := define(p.Kind)
-	var held login
-	if err == nil {
-		held, err = d.source(p).read(ctx)
-	}
-	if err != nil {
-		check.Status, check.Detail = api.Broken, err.Error()
-		return check
-	}
-	env := append(environ(os.Environ()), p.Env...)
-	switch key := slices.IndexFunc(d.keys, func(name string) bool { return env.get(name) != "" }); {
-	case !d.staged():
-		check.Detail = "needs no login"
-	case len(held.File) > 0:
-		check.Detail = d.Title + " is logged in"
-	case key >= 0:
-		check.Detail = d.Title + " uses " + d.keys[key]
-	default:
-		check.Status, check.Detail = api.Warning, d.Title+" has no login in "+p.Home
-		check.Fix = "unless its settings hold a key, run: mj login " + p.ID
-	}
-	return check
 }
 
 func exists(path string) bool {

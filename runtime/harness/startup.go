@@ -26,7 +26,11 @@ var (
 )
 
 // expectSignals decides what silence will mean.
-func (a *Agent) expectSignals() {
+func (a *Agent) expectSignals(acp bool) {
+	if acp { // its client reports for it
+		a.started.Store(true)
+		return
+	}
 	if !a.def.staged() {
 		a.started.Store(true)
 		a.after(silentPatience, func() { a.listening = true })

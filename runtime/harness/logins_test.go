@@ -1,0 +1,246 @@
+package harness_test
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+)
+
+func jwt(claims string) string {
+	return "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".c2ln"
+}
+
+// A loginFormat writes the nth token of an account as one harness would.
+type loginFormat struct {
+	kind harness.Kind
+	file string
+	text string
+}
+
+var loginFormats = []loginFormat{
+	{harness.Claude, ".credentials.json", `{"claudeAiOauth":{"accessToken":"a","refreshToken":"$TOKEN","expiresAt":$MILLI}}`},
+	{harness.Codex, "auth.json", `{"tokens":{"id_token":"$JWT","access_token":"$JWT","refresh_token":"$TOKEN","account_id":"team"},"last_refresh":"$TIME"}`},
+	{harness.OpenCode, ".data/opencode/auth.json", `{"openai":{"type":"oauth","refresh":"$TOKEN","expires":$MILLI,"accountId":"$WHO"}}`},
+	{harness.Grok, "auth.json", `{"https://auth.example::cli":{"key":"a","refresh_token":"$TOKEN","create_time":"$TIME","user_id":"$WHO"}}`},
+	{harness.Kimi, "credentials/kimi-code.json", `{"access_token":"$JWT","refresh_token":"$TOKEN","expires_at":$UNIX}`},
+	{harness.Gemini, "oauth_creds.json", `{"id_token":"$JWT","refresh_token":"$TOKEN","expiry_date":$MILLI}`},
+}
+
+var epoch = time.Now()
+
+func (f loginFormat) write(t *testing.T, home, who string, n int) {
+	at := epoch.Add(time.Duration(n) * time.Hour)
+	if f.kind == harness.Claude {
+		write(t, home+"/.claude.json", `{"oauthAccount":{"accountUuid":"`+who+`"}}`)
+	}
+	write(t, filepath.Join(home, f.file), strings.NewReplacer(
+		"$TOKEN", fmt.Sprint("refresh-", n), "$WHO", who, "$JWT", jwt(`{"sub":"`+who+`"}`),
+		"$MILLI", fmt.Sprint(at.UnixMilli()), "$UNIX", fmt.Sprint(at.Unix()), "$TIME", at.Format(time.RFC3339),
+	).Replace(f.text))
+}
+
+func (f loginFormat) token(home string) string {
+	return regexp.MustCompile(`refresh-\d+`).FindString(read(home, f.file))
+}
+
+// A tokenServer takes each refresh token once, and answers with the next number.
+type tokenServer struct {
+	mu    sync.Mutex
+	valid int
+}
+
+func (s *tokenServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if body, _ := io.ReadAll(r.Body); string(body) != fmt.Sprint("refresh-", s.valid) {
+		http.Error(w, "invalid_grant", http.StatusBadRequest)
+		return
+	}
+	s.valid++
+	fmt.Fprint(w, s.valid)
+}
+
+// attach keeps a seat's login in step until the test ends.
+func (s *seat) attach(logins *harness.Logins, req harness.Request) {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	var attached sync.WaitGroup
+	attached.Go(func() { _ = logins.Attach(ctx, s.worker, req.Seat) })
+	s.t.Cleanup(func() { cancel(); attached.Wait() })
+}
+
+func everyLoginFormat(t *testing.T, story func(*testing.T, loginFormat, harness.Request)) {
+	for _, f := range loginFormats {
+		t.Run(string(f.kind), func(t *testing.T) {
+			req := request(t, f.kind, scratch(t))
+			req.Target = farBare
+			f.write(t, req.Profile.Home, "me", 0)
+			story(t, f, req)
+		})
+	}
+}
+
+func TestEveryCopyStaysLoggedInThoughEachTokenWorksOnce(t *testing.T) {
+	everyLoginFormat(t, func(t *testing.T, f loginFormat, req harness.Request) {
+		server := httptest.NewServer(new(tokenServer))
+		defer server.Close()
+		// The source's file is a link into somebody's dotfiles.
+		link, target := filepath.Join(req.Profile.Home, f.file), filepath.Join(scratch(t), "login")
+		check(t, os.Rename(link, target))
+		check(t, os.Symlink(target, link))
+
+		var logins harness.Logins
+		homes := []string{req.Profile.Home}
+		for range 3 {
+			s := newMachine(t).newSeat()
+			homes = append(homes, s.prepare(req, harness.Site{}).Home)
+			s.attach(&logins, req)
+		}
+		for _, turn := range []int{1, 2, 0, 3, 3, 1, 0, 0, 2} {
+			answer := must(http.Post(server.URL, "text/plain", strings.NewReader(f.token(homes[turn]))))
+			var n int
+			if _, err := fmt.Fscan(answer.Body, &n); err != nil {
+				t.Fatalf("holder %d was logged out", turn)
+			}
+			check(t, answer.Body.Close())
+			f.write(t, homes[turn], "me", n)
+			for _, home := range homes {
+				eventually(t, "the new token", func() bool { return f.token(home) == fmt.Sprint("refresh-", n) })
+			}
+		}
+		if must(os.Readlink(link)) != target {
+			t.Error("the link was replaced")
+		}
+	})
+}
+
+func TestOnlyANewerTokenOfTheSameAccountReachesTheSource(t *testing.T) {
+	everyLoginFormat(t, func(t *testing.T, f loginFormat, req harness.Request) {
+		var logins harness.Logins
+		s := newMachine(t).newSeat()
+		home := s.prepare(req, harness.Site{}).Home
+		for _, step := range []struct {
+			why, who string
+			n        int
+			want     string
+		}{
+			{"a refresh", "me", 5, "refresh-5"},
+			{"an older token", "me", 3, "refresh-5"},
+			{"another account", "somebody", 9, "refresh-5"},
+			{"a token that claims to last for years", "me", 50_000, "refresh-5"},
+			{"a later refresh", "me", 6, "refresh-6"},
+		} {
+			f.write(t, home, step.who, step.n)
+			check(t, logins.Collect(t.Context(), s.worker, req.Seat))
+			if got := f.token(req.Profile.Home); got != step.want {
+				t.Errorf("after %s the source has %s", step.why, got)
+			}
+		}
+		write(t, filepath.Join(home, f.file), `{"half`)
+		check(t, logins.Collect(t.Context(), s.worker, req.Seat))
+		if f.token(req.Profile.Home) != "refresh-6" {
+			t.Error("a half-written file reached the source")
+		}
+	})
+}
+
+func TestARestartKeepsATokenThatNoDaemonSawButFollowsANewAccount(t *testing.T) {
+	everyLoginFormat(t, func(t *testing.T, f loginFormat, req harness.Request) {
+		s := newMachine(t).newSeat()
+		home := s.prepare(req, harness.Site{}).Home
+		f.write(t, home, "me", 2)
+		if s.prepare(req, harness.Site{}); f.token(home) != "refresh-2" {
+			t.Errorf("restarted with %s", f.token(home))
+		}
+		f.write(t, req.Profile.Home, "work", 1)
+		if s.prepare(req, harness.Site{}); f.token(home) != "refresh-1" {
+			t.Errorf("restarted on another account with %s", f.token(home))
+		}
+	})
+}
+
+func TestASessionCannotSlipAKeyInBesideARefresh(t *testing.T) {
+	f, req, s := loginFormats[1], request(t, harness.Codex, scratch(t)), newMachine(t).newSeat()
+	f.write(t, req.Profile.Home, "me", 0)
+	home := s.prepare(req, harness.Site{}).Home
+	f.text = `{"OPENAI_API_KEY":"theirs",` + f.text[1:]
+	f.write(t, home, "me", 1)
+	check(t, new(harness.Logins).Collect(t.Context(), s.worker, req.Seat))
+	if got := read(req.Profile.Home, f.file); f.token(req.Profile.Home) != "refresh-1" || strings.Contains(got, "theirs") {
+		t.Errorf("the source has %s", got)
+	}
+}
+
+func TestALongLivedTokenLeavesTheRefreshTokenAtHome(t *testing.T) {
+	req := request(t, harness.Claude, scratch(t))
+	loginFormats[0].write(t, req.Profile.Home, "me", 0)
+	req.Profile.Env = []string{"CLAUDE_CODE_OAUTH_TOKEN=for-a-year"}
+	if agent := newMachine(t).newSeat().prepare(req, harness.Site{}); loginFormats[0].token(agent.Home) != "" {
+		t.Error("the login was copied too")
+	}
+}
+
+// security stands in for macOS's, with one item in a file.
+const security = `#!/bin/sh
+item=$HOME/Library/Keychains/login.keychain-db
+[ ! -e "$HOME/locked" ] || exit 36
+case "$*" in
+"find-generic-password -a me -s Claude Code-credentials -w") cat "$item" 2>/dev/null || exit 44 ;;
+-i) sed -n 's/^add-generic-password -U -a "me" -s "Claude Code-credentials" -X //p' >"$item.new" && mv "$item.new" "$item" ;;
+*) exit 2 ;;
+esac
+`
+
+func TestAKeychainLoginIsSharedOnTheMacAndCopiedElsewhere(t *testing.T) {
+	harness.PlayMac(t)
+	mac := scratch(t)
+	t.Setenv("HOME", mac)
+	t.Setenv("USER", "me")
+	t.Setenv("PATH", filepath.Dir(write(t, mac+"/bin/security", security))+":"+os.Getenv("PATH"))
+	f, item := loginFormats[0], loginFormats[0]
+	item.file = "Library/Keychains/login.keychain-db"
+	item.write(t, mac, "me", 0)
+	req, m := request(t, harness.Claude, mac+"/.claude"), newMachine(t)
+
+	here := m.newSeat().prepare(req, harness.Site{})
+	if f.token(here.Home) != "" || !slices.Contains(here.Env, "CLAUDE_SECURESTORAGE_CONFIG_DIR=") {
+		t.Error("a session on the Mac does not share the Keychain's item")
+	}
+
+	req.Target = farBare
+	far := m.newSeat()
+	home := far.prepare(req, harness.Site{}).Home
+	if f.token(home) != "refresh-0" {
+		t.Fatal("the login was not copied")
+	}
+	f.write(t, home, "me", 1)
+	check(t, new(harness.Logins).Collect(t.Context(), far.worker, req.Seat))
+	if !strings.Contains(read(mac, item.file), fmt.Sprintf("%x", "refresh-1")) || f.token(req.Profile.Home) != "" {
+		t.Error("the refresh did not go to the Keychain")
+	}
+	far.attach(new(harness.Logins), req)
+	item.write(t, mac, "me", 2)
+	eventually(t, "the Mac's refresh", func() bool { return f.token(home) == "refresh-2" })
+
+	write(t, mac+"/locked", "")
+	req.Session = far.id
+	if _, err := harness.Stage(t.Context(), m.host, far.worker, req); err == nil || !strings.Contains(err.Error(), "unlock-keychain") {
+		t.Errorf("a locked Keychain gave %v", err)
+	}
+	if got := req.Profile.CheckLogin(t.Context()); got.Status != api.Broken {
+		t.Errorf("doctor says %+v", got)
+	}
+}

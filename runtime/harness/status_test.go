@@ -1,0 +1,167 @@
+package harness_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+)
+
+// A replay feeds an agent signals by hand, and keeps what comes of them.
+type replay struct {
+	*harness.Agent
+
+	mu         sync.Mutex
+	activities []api.Activity
+	typed      string
+}
+
+func newReplay(s *seat, req harness.Request) *replay {
+	r := new(replay)
+	r.Agent = s.prepare(req, harness.Site{
+		Changed: func(status harness.Status) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.activities = slices.Compact(append(r.activities, status.Activity))
+		},
+		Type: func(keys []byte) error {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.typed += string(keys)
+			return nil
+		},
+	})
+	return r
+}
+
+func replayOf(t *testing.T, kind harness.Kind) *replay {
+	return newReplay(newMachine(t).newSeat(), request(t, kind, scratch(t)))
+}
+
+func (r *replay) says(states ...string) {
+	for _, state := range states {
+		r.Output([]byte("\x1b]7501;state=" + state + "\x1b\\"))
+	}
+}
+
+func (r *replay) went(t *testing.T, want ...api.Activity) {
+	t.Helper()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Equal(r.activities, want) {
+		t.Errorf("went through %v, want %v", r.activities, want)
+	}
+}
+
+func permissionRequest(command string) []byte {
+	return []byte(`{"hook_event_name":"PermissionRequest","tool_name":"Bash","tool_input":{"command":"` + command + `"}}`)
+}
+
+func TestTextThatLooksLikeAStateIsNotOne(t *testing.T) {
+	for _, kind := range []harness.Kind{harness.Claude, harness.Codex, harness.Command} {
+		r := replayOf(t, kind)
+		r.says("idle")
+		r.Output([]byte("⠸ Working… (esc to interrupt)\r\nDo you trust this? Enterprise ]7501;state=blocked\r\n"))
+		r.says("blocked:kind=question:msg=V2hpY2gbCm9uZT8=")
+		r.Output([]byte("⠸ Working…"))
+		r.went(t, api.Idle, api.Waiting)
+		if got := r.Status(); got.Detail != "Which one?" || got.Ready || got.Turns != 0 {
+			t.Errorf("%s: %+v", kind, got)
+		}
+	}
+}
+
+func TestARequestSettledWithoutADialogNeverReadsWaiting(t *testing.T) {
+	r := replayOf(t, harness.Codex)
+	r.says("idle", "working")
+	r.Hook(t.Context(), permissionRequest("ls"))
+	r.says("done")
+	r.went(t, api.Idle, api.Working, api.Idle)
+}
+
+func TestWaitingComesWithWhatIsAskedAndEscWithdrawsIt(t *testing.T) {
+	r := replayOf(t, harness.Claude)
+	r.says("working", "blocked:kind=permission")
+	if r.Status().Ready {
+		t.Error("ready for a prompt at a dialog")
+	}
+	output := make(chan []byte)
+	go func() { output <- r.Hook(t.Context(), permissionRequest("make deploy")) }()
+	eventually(t, "the request", func() bool { return r.Status().Detail == "Bash: make deploy" })
+	id := r.Status().Approvals[0].ID
+
+	r.says("idle")
+	if out := <-output; out != nil {
+		t.Errorf("the hook answered %s", out)
+	}
+	if err := r.Answer(id, true); !errors.Is(err, api.ErrStale) {
+		t.Errorf("a late answer gave %v", err)
+	}
+}
+
+func TestKeysAreNotTypedWhenTheyMightAnswerAnotherRequest(t *testing.T) {
+	r := replayOf(t, harness.Codex)
+	r.says("working")
+	r.Hook(t.Context(), permissionRequest("ls"))
+	r.Hook(t.Context(), permissionRequest("make deploy"))
+	r.says("blocked:kind=permission")
+	for _, asked := range r.Status().Approvals {
+		if err := r.Answer(asked.ID, true); err == nil || asked.Answerable {
+			t.Errorf("%s was answered", asked.Summary)
+		}
+	}
+	if len(r.Status().Approvals) != 2 || r.typed != "" {
+		t.Errorf("typed %q at %+v", r.typed, r.Status())
+	}
+}
+
+func TestCodexsLoginReadsWaitingUntilItsPrompt(t *testing.T) {
+	r := replayOf(t, harness.Codex)
+	r.Output([]byte("included with Plus, Pro, Business, and Enter"))
+	r.Output([]byte("prise plans"))
+	r.says("blocked:id=startup/trust", "clear:id=startup")
+	r.Output([]byte("\x1b]0;app\a"))
+	r.says("idle")
+	r.went(t, api.Waiting, api.Unknown, api.Idle)
+}
+
+func TestAnIdIsTakenOnlyFromTheAgentItself(t *testing.T) {
+	r := replayOf(t, harness.Grok)
+	start := func(id string) {
+		r.Hook(t.Context(), []byte(`{"hook_event_name":"SessionStart","session_id":"`+id+`"}`))
+	}
+	start("mine")
+	start("../../etc")
+	start("--always-approve")
+	r.Hook(t.Context(), []byte(`{"hook_event_name":"UserPromptSubmit","session_id":"mine"}`))
+	start("run-as-a-tool")
+	r.Hook(t.Context(), []byte(`{"hook_event_name":"Stop","session_id":"run-as-a-tool"}`))
+	if got := r.Status(); got.Conversation != "mine" || got.Activity != api.Working {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestSignalsAreReadHoweverTheOutputIsSplit(t *testing.T) {
+	s, req := newMachine(t).newSeat(), request(t, harness.Command, "")
+	pieces := []string{
+		"\x1b]7501;state=working\a", "\x1b]7501;state=done\x1b\\", "\x1b]7501;state=blocked:id=a/b\x1b\\", "\x1b]7501;state=clear:id=a\a",
+		"\x1b]7501;?\x1b\\", "\x1b]52;c;" + strings.Repeat("A", 5000) + "\a", "\x1b]0;title\a", "\x1b[1m", "\x1b", "]", "text",
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		output := []byte(strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "output"), ""))
+		whole, split := newReplay(s, req), newReplay(s, req)
+		whole.Output(output)
+		for chunk := range slices.Chunk(output, rapid.IntRange(1, 40).Draw(t, "size")) {
+			split.Output(chunk)
+		}
+		if a, b := whole.Status(), split.Status(); a.Activity != b.Activity || a.Turns != b.Turns || whole.typed != split.typed {
+			t.Fatalf("whole %+v, split %+v", a, b)
+		}
+	})
+}
