@@ -74,6 +74,7 @@ func (h *host) server() *rpc.Server {
 	wire.ProbeEngine.Handle(s, h.probeEngine)
 	wire.Diagnose.Handle(s, diagnose)
 	wire.CompletePath.Handle(s, h.completePath)
+	wire.FindDir.Handle(s, h.findDir)
 	wire.ReadFile.Handle(s, readFile)
 	wire.Pull.Handle(s, h.pull)
 	wire.PutWorker.Handle(s, h.putWorker)

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -35,12 +36,20 @@ func (h *host) completePath(_ context.Context, prefix string) ([]string, error) 
 	return found, nil
 }
 
+func (h *host) findDir(_ context.Context, path string) (string, error) {
+	dir, err := filepath.EvalSymlinks(h.underHome(path))
+	if _, notDir := os.Stat(dir + "/."); errors.Is(err, fs.ErrNotExist) || err == nil && notDir != nil {
+		return "", fmt.Errorf("there is no directory %s: check the path, which is read on the target's machine", path)
+	}
+	return dir, err
+}
+
 // underHome resolves a path that is relative or begins with ~/.
 func (h *host) underHome(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(h.dirs.Home, strings.TrimPrefix(path, "~/"))
+	return filepath.Join(h.dirs.Home, strings.TrimPrefix(path+"/", "~/"))
 }
 
 func readFile(_ context.Context, path string) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 )
 
@@ -43,11 +44,11 @@ func (m *Manager) planNew(ctx context.Context, req api.NewRequest) (*plan, error
 	}
 	p.draft.Source.Start, p.Base = req.Base, cmp.Or(req.Base, p.Base)
 	for _, dir := range req.AddDirs {
-		found, err := workspace.Inspect(ctx, m.host(p.target.Machine), dir)
+		found, err := wire.FindDir.Call(ctx, m.host(p.target.Machine), dir)
 		if err != nil && !p.container() {
 			return nil, fmt.Errorf("--add-dir: %w", err)
 		}
-		p.draft.AddDirs = append(p.draft.AddDirs, found.Dir)
+		p.draft.AddDirs = append(p.draft.AddDirs, found)
 	}
 	return p, m.finish(ctx, p)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
 	"github.com/tmux-mj/tmux-mj/runtime/sizing"
+	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 	"github.com/tmux-mj/tmux-mj/state/config"
@@ -123,6 +124,11 @@ func (m *Manager) finish(ctx context.Context, p *plan) (err error) {
 	}
 	if p.draft.Mounts, err = engine.CheckMounts(p.kind(), p.draft.Mounts); err != nil {
 		return err
+	}
+	for _, mount := range p.draft.Mounts {
+		if _, err := wire.FindDir.Call(ctx, m.host(p.target.Machine), mount.Source); err != nil {
+			return fmt.Errorf("attach to %s: %w", p.target.ID, err)
+		}
 	}
 	switch {
 	case p.container() && len(p.draft.AddDirs) > 0:

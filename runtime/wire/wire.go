@@ -20,6 +20,7 @@ const (
 	ProbeEngine  rpc.Method[engine.Kind, engine.Report]    = "probe-engine"
 	Diagnose     rpc.Method[rpc.None, []api.Check]         = "diagnose"
 	CompletePath rpc.Method[string, []string]              = "complete-path"
+	FindDir      rpc.Method[string, string]                = "find-dir"  // its absolute path, without symbolic links
 	ReadFile     rpc.Method[string, []byte]                = "read-file" // the first MiB; nothing if there is no such file
 	Pull         rpc.Method[PullRequest, engine.ImageInfo] = "pull"
 	Smoke        rpc.Method[StartRequest, []string]        = "smoke"      // makes and removes a container, and returns notices
