@@ -24,12 +24,15 @@ func crowd(w *rig.World, n int) (sessions []api.Session) {
 	return sessions
 }
 
+// backdrop is in the middle of the pane, where any popup covers it.
+const backdrop = "BACKDROP"
+
 // paint is the trial from a key until its popup shows text.
 func paint(me *rig.Client, key, text string) trial {
 	return func() time.Duration {
 		took := timed(func() { me.Prefix(key); me.WaitFor(text) })()
 		me.Press("C-c")
-		me.WaitGone(text)
+		me.WaitFor(backdrop) // a popup that has only cleared its screen would take the next key
 		return took
 	}
 }
@@ -42,6 +45,8 @@ func BenchmarkPopups(b *testing.B) {
 	}
 	w.Run("bind-key", "F", "display-popup", "-E", "-w", "100%", "-h", "100%", "exec "+sandbox.Need(b, "fzf")+" <"+w.Write("rows", rows.String()))
 	me := w.Attach()
+	me.Enter(`printf '\033[2J\033[15;46HBACK%s' DROP`)
+	me.WaitFor(backdrop)
 	m := medians(41, paint(me, "F", "task-1"), paint(me, "g", "task-4"), paint(me, ":", "New session"), paint(me, "s", "Runtimes"), paint(me, "N", "agent"))
 	for i, name := range []string{"picker", "palette", "Settings", "wizard"} {
 		ratio{"Key to " + name + " painted, 50 sessions", "fzf in a popup", 1.3}.report(b, m[1+i], m[0])
