@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -102,6 +103,7 @@ func actionCommand() *cobra.Command {
 }
 
 func act(ctx context.Context, id string, caller api.Caller, session string) error {
+	debug.SetGCPercent(400) // or a collection falls within the first frame
 	caller.Env = os.Environ()
 	return pane.Run(ctx, keymap.ID(id), caller, session)
 }

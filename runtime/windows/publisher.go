@@ -10,8 +10,11 @@ import (
 )
 
 const (
-	pace     = 25 * time.Millisecond // between two runs of tmux, so that a burst of changes is one batch
-	patience = 5 * time.Second       // with a server that doesn't answer
+	// gather is the wait after a change. It makes a burst one batch, and keeps
+	// tmux off the CPU while what caused the change is under way.
+	gather = 50 * time.Millisecond
+
+	patience = 5 * time.Second // with a server that doesn't answer
 )
 
 // A Publisher keeps tmux servers up to date with the sessions. It runs tmux only
@@ -105,6 +108,7 @@ func (p *Publisher) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-p.wake:
+			time.Sleep(gather)
 		case <-due:
 		}
 		r := p.plan(time.Now())
@@ -112,6 +116,5 @@ func (p *Publisher) Run(ctx context.Context) {
 			due = time.After(time.Until(r.next))
 		}
 		p.publish(ctx, r)
-		time.Sleep(pace)
 	}
 }
