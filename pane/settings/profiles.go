@@ -54,7 +54,7 @@ func (s *settings) profileRows() (rows []row) {
 		_, configured := s.config.Profiles[id]
 		r := row{
 			id:    key.String(),
-			cells: []ui.Line{checkbox(!p.Disabled), plain(id), dim(p.Kind), dim(cmp.Or(joinWords(p.Command), show.Path(p.Home)))},
+			cells: []ui.Line{checkbox(!p.Disabled), plain(id), dim(p.Kind), dim(cmp.Or(joinWords(p.Command), joinWords(p.ACP), show.Path(p.Home)))},
 			keys: []ui.Key{
 				{Name: "enter", Label: "edit", Do: func() { s.editProfile(s.edit(key...), p) }},
 				s.switchKey(key, p.Disabled, configured, p.Kind, ""),
@@ -78,7 +78,7 @@ func (s *settings) profileRows() (rows []row) {
 func (s *settings) editProfile(e *editor, p config.Profile) {
 	kind := e.kind(p.Kind, config.ProfileKinds)
 	e.flag("Enabled", "enabled", !p.Disabled, true, "offer it for new sessions")
-	e.when(func() bool { return kind.Value != "shell" && kind.Value != "command" || p.Home != "" },
+	e.when(func() bool { return kind.Value != "shell" || p.Home != "" },
 		e.text("Home", "home", "the harness's usual one", "one for each account"))
 	e.words("Command", "command", p.Command, "", "the program with its terminal UI")
 	e.words("Arguments", "args", p.Args, "none", "added at every launch")

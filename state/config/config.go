@@ -102,7 +102,7 @@ type Profile struct {
 	Disabled    bool
 	Environment Environment
 	Args        []string // added to the harness's own
-	Command     []string // required by kind command; for other kinds it replaces the program
+	Command     []string // kind command needs this or ACP; for other kinds it replaces the program
 	ACP         []string // the program that speaks ACP
 
 	MuseAutoReview     bool

@@ -203,6 +203,12 @@ func TestAMistakeIsNamedWithItsLineAndFix(t *testing.T) {
 	}
 }
 
+func TestACustomAgentMaySpeakOnlyACP(t *testing.T) {
+	if p := mustParse(t, "[profiles.a]\nkind = 'command'\nacp = ['agent']\nhome = '~/a'").Profiles["a"]; p.ACP[0] != "agent" || p.Home != "/home/u/a" {
+		t.Errorf("got %+v", p)
+	}
+}
+
 func TestYoloHasNoEffectOnThisMachine(t *testing.T) {
 	c := mustParse(t, "[targets.here]\nkind = 'bare'\npermissions = 'yolo'")
 	if got := c.Targets["here"].Permissions; got != Guardian {

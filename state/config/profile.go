@@ -20,8 +20,8 @@ func readProfile(t *table, id string) Profile {
 	}
 	t.ignore("guardian_review_model", "models", "codex_profile")
 	switch {
-	case p.Kind == "command" && p.Command == nil:
-		t.fail("command", `is missing: give the program and its arguments, as ["my-agent", "--flag"]`)
+	case p.Kind == "command" && p.Command == nil && p.ACP == nil:
+		t.fail("command", `is missing: give the program and its arguments, as ["my-agent", "--flag"], or else acp`)
 	case p.ContextWindowBytes < 32<<10:
 		t.fail("context_window_bytes", "must be at least 32768")
 	case p.MuseAutoReview && p.Kind != "muse":

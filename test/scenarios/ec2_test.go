@@ -292,3 +292,36 @@ func TestAnEC2HostWhoseSetupFailsIsNotAdded(t *testing.T) {
 		t.Error(now)
 	}
 }
+
+func TestAnEC2HostIsCreatedAndDestroyedFromSettings(t *testing.T) {
+	t.Parallel()
+	a := newAWSAccount(t)
+	before := a.Read(config.Path(a.Dirs))
+	me := openSettings(a.World, "Machines")
+	me.Press("C-a", "C-e")
+	me.WaitFor("Create a host")
+	me.Press("Enter")
+	fillField(me, "Instance type", "m5.large")
+	fillField(me, "Zone", "eu-west-1a")
+	fillField(me, "Name", "far")
+	fillField(me, "SSH open to", "203.0.113.7")
+	me.WaitFor("203.0.113.7")
+	me.Snap("settings-ec2")
+	me.Press("Enter")
+	me.WaitFor("AWS bills")
+	me.Type("y")
+	me.WaitFor("to boot")
+	a.boot("true")
+	me.WaitFor("far is ready", "Press Enter")
+	me.Snap("settings-ec2-created")
+	me.Press("Enter")
+
+	me.WaitFor("ubuntu@")
+	me.Press("Down")
+	me.WaitFor("destroy")
+	me.Press("C-x")
+	me.WaitFor("Go ahead?")
+	me.Enter("y")
+	me.WaitFor("Nothing is left of far", "Press Enter")
+	a.wantNothingLeft(before)
+}
