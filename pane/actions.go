@@ -2,7 +2,6 @@ package pane
 
 import (
 	"context"
-	"errors"
 
 	"github.com/tmux-mj/tmux-mj/keymap"
 	"github.com/tmux-mj/tmux-mj/pane/settings"
@@ -24,6 +23,10 @@ func (d *desk) screens() map[keymap.ID]func() {
 		keymap.Runtimes:   func() { d.settings(keymap.Runtimes) },
 		keymap.Refresh:    d.refresh,
 		keymap.Doctor:     d.doctor,
+		keymap.Compare:    func() { d.compare(d.board.byID[d.here].Race) },
+		keymap.Approvals:  d.approvals,
+		keymap.Disk:       d.disk,
+		keymap.Recover:    d.lostAndFound,
 		keymap.RestoreAll: d.restoreAll,
 	}
 }
@@ -43,6 +46,10 @@ func (d *desk) operations() map[keymap.ID]func(api.Session) {
 		keymap.Fork:              func(s api.Session) { d.relaunch("Fork", api.Fork, s) },
 		keymap.Checkpoint:        d.checkpoint,
 		keymap.ContainerSettings: d.containerSettings,
+		keymap.Review:            d.review,
+		keymap.ReviewStatus:      d.reviewStatus,
+		keymap.Diff:              d.diff,
+		keymap.Land:              d.land,
 		keymap.Destroy:           d.destroy,
 	}
 }
@@ -57,18 +64,15 @@ func (d *desk) bindings(ctx context.Context) ([]keymap.Binding, error) {
 func (d *desk) do(id keymap.ID, session string) {
 	action, err := keymap.Find(id)
 	s := d.board.find(session)
-	screen, operation := d.screens()[id], d.operations()[id]
 	switch reason := action.Unavailable(s); {
 	case err != nil:
 		d.Fail(err)
 	case reason != "":
 		d.Flash(ui.Styled(ui.Warn, action.Title+": "+reason))
-	case screen != nil:
-		screen()
-	case operation != nil:
-		operation(*s)
+	case action.OnSession:
+		d.operations()[id](*s)
 	default:
-		d.Error(action.Title, errors.New("this build has no screen for that"))
+		d.screens()[id]()
 	}
 }
 
@@ -102,17 +106,28 @@ func primary(s api.Session) (keymap.ID, string) {
 	return keymap.Open, "open"
 }
 
-// sessionKeys returns the keys for s. One that can't work now is left out of
-// the footer, and says why when pressed.
+func (d *desk) enter(s api.Session) {
+	id, _ := primary(s)
+	d.do(id, s.ID)
+}
+
+// key returns a key for an action on a session, or for run if that needs what
+// the action does. One that can't work now is not in the footer, and says why.
+func (d *desk) key(name, label string, id keymap.ID, session string, run func()) ui.Key {
+	if action, err := keymap.Find(id); err != nil || action.Unavailable(d.board.find(session)) != "" {
+		label, run = "", nil
+	}
+	if run == nil {
+		run = func() { d.do(id, session) }
+	}
+	return ui.Key{Name: name, Label: label, Do: run}
+}
+
 func (d *desk) sessionKeys(s api.Session) []ui.Key {
-	id, label := primary(s)
-	keys := []ui.Key{{Name: "enter", Label: label, Do: func() { d.do(id, s.ID) }}}
+	_, label := primary(s)
+	keys := []ui.Key{{Name: "enter", Label: label, Do: func() { d.enter(s) }}}
 	for _, shortcut := range shortcuts {
-		key := ui.Key{Name: shortcut.key, Do: func() { d.do(shortcut.action, s.ID) }}
-		if action, err := keymap.Find(shortcut.action); err == nil && action.Unavailable(&s) == "" {
-			key.Label = shortcut.label
-		}
-		keys = append(keys, key)
+		keys = append(keys, d.key(shortcut.key, shortcut.label, shortcut.action, s.ID, nil))
 	}
 	return keys
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tmux-mj/tmux-mj/keymap"
+	"github.com/tmux-mj/tmux-mj/pane/approvals"
 	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
@@ -89,16 +90,16 @@ func (d *desk) visit(s api.Session, also func(context.Context, api.Caller) error
 		if opened.Pane == nil {
 			return there, errors.New("its window closed at once: `mj doctor` checks tmux")
 		}
-		there.Pane = *opened.Pane
+		there.Socket, there.Pane = opened.Socket, *opened.Pane
 		return there, also(ctx, there)
 	}, d.arrived)
 }
 
 // arrived closes a popup. Outside tmux it lends the terminal to a client.
 func (d *desk) arrived(there api.Caller) {
-	if there.Socket == "" {
+	if d.caller.Socket == "" {
 		var err error
-		if d.Suspend(func() { err = tmux.Server{}.Attach(d.ctx, there.Pane) }); err != nil {
+		if d.Suspend(func() { err = tmux.Server{Socket: there.Socket}.Attach(d.ctx, there.Pane) }); err != nil {
 			d.Error("Attach to tmux", err)
 			return
 		}
@@ -120,6 +121,10 @@ func (d *desk) shell(s api.Session) {
 		}
 		return mj.Beside(ctx, there, "exec", s.ID)
 	})
+}
+
+func (d *desk) approvals() {
+	await(d, "Approvals", d.viewer, func(caller api.Caller) { approvals.Open(d.App, d.daemon, caller) })
 }
 
 func (d *desk) next() {

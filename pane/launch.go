@@ -1,6 +1,8 @@
 package pane
 
 import (
+	"cmp"
+
 	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/wizard"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
@@ -31,8 +33,12 @@ func (d *desk) newSession(target string) {
 				return
 			}
 			confirmed(d, "New race", api.Race, &req, &req.New.Yes, func(outcomes []api.Outcome) {
+				var id string
+				for _, outcome := range outcomes {
+					id = cmp.Or(id, outcome.Session.Race)
+				}
 				d.PopTo(depth)
-				d.remark("New race", unseen(merged(outcomes), shown), func() { d.say("Started " + show.Count(len(outcomes), "agent")) })
+				d.remark("New race", unseen(merged(outcomes), shown), func() { d.compare(id) })
 			})
 		})
 	})

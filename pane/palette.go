@@ -55,7 +55,11 @@ func (d *desk) palette() {
 		Tier:    func(e entry) int { return e.tier },
 		Chosen:  p.choose,
 	}
-	ctx := d.Push(&ui.Page{Title: "Palette", Body: p, Note: p.note, Keys: func() []ui.Key { return []ui.Key{{Name: "enter", Label: "run"}} }})
+	ctx := d.Push(&ui.Page{
+		Title: "Palette", Body: p, Note: p.note,
+		Layout: func(c ui.Canvas) { p.Draw(d.board.banner(c)) },
+		Keys:   func() []ui.Key { return []ui.Key{{Name: "enter", Label: "run"}} },
+	})
 	p.commands = sync.OnceValues(func() ([]string, error) { return d.tmux().CommandNames(ctx) })
 	d.board.follow(ctx, p.update)
 	if d.caller.Socket != "" {
@@ -137,9 +141,8 @@ func (p *palette) actions(query string) (ready, blocked []entry) {
 
 func (p *palette) sessions() (entries []entry) {
 	for _, s := range p.d.board.sessions {
-		id, _ := primary(s)
 		cells := []ui.Line{ui.Styled(ui.Plain, s.Title), show.Status(s), ui.Styled(ui.Dim, s.Profile+" on "+s.Target)}
-		entries = append(entries, entry{id: "session " + s.ID, cells: cells, tier: usualTier, run: func() { p.d.do(id, s.ID) }})
+		entries = append(entries, entry{id: "session " + s.ID, cells: cells, tier: usualTier, run: func() { p.d.enter(s) }})
 	}
 	return entries
 }

@@ -57,6 +57,7 @@ func Run(ctx context.Context, id keymap.ID, caller api.Caller, session string) e
 
 // Dashboard shows the dashboard on this terminal until it is closed.
 func Dashboard(ctx context.Context, caller api.Caller) (err error) {
+	caller.Client = "" // whoever is looking when a key is pressed
 	d := &desk{ctx: ctx, caller: caller, stays: true}
 	if d.daemon, err = api.Connect(ctx); err != nil {
 		return err

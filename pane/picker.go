@@ -32,10 +32,7 @@ func (d *desk) newRoster() *roster {
 			{Drop: 6, Unsearched: true}, {Unsearched: true}, {Drop: 4, Right: true, Unsearched: true},
 		},
 		Selected: func(api.Session) { r.showSelected() },
-		Chosen: func(s api.Session) {
-			id, _ := primary(s)
-			d.do(id, s.ID)
-		},
+		Chosen:   d.enter,
 	}
 	return r
 }
@@ -48,16 +45,7 @@ func sessionRow(s api.Session) []ui.Line {
 	if s.Git != nil {
 		git = *s.Git
 	}
-	var counts ui.Line
-	if git.Commits > 0 {
-		counts = counts.Add(ui.Dim, "↑"+strconv.Itoa(git.Commits))
-	}
-	if git.Commits > 0 && git.Dirty > 0 {
-		counts = counts.Add(ui.Plain, " ")
-	}
-	if git.Dirty > 0 {
-		counts = counts.Add(ui.Dim, "±"+strconv.Itoa(git.Dirty))
-	}
+	counts := show.Join(show.Marked(ui.Dim, "↑", git.Commits), show.Marked(ui.Dim, "±", git.Dirty))
 	return []ui.Line{
 		show.Status(s), ui.Styled(title, s.Title), ui.Styled(ui.Dim, s.Profile), ui.Styled(ui.Dim, s.Target),
 		ui.Styled(ui.Dim, path.Base(s.Project)), ui.Styled(ui.Dim, git.Branch), counts, show.Lines(git.Added, git.Deleted),
@@ -91,11 +79,14 @@ func (r *roster) keys() []ui.Key {
 		return []ui.Key{create}
 	}
 	keys := d.sessionKeys(s)
+	if s.Status() == string(api.Waiting) {
+		keys = slices.Insert(keys, 1, ui.Key{Name: "ctrl+y", Label: "answer", Do: d.approvals})
+	}
 	if s.Interrupted {
 		keys = slices.Insert(keys, 1, ui.Key{Name: "ctrl+a", Label: "restart all", Do: d.restoreAll})
 	}
 	if s.Race != "" {
-		keys = slices.Insert(keys, 1, ui.Key{Name: "ctrl+v", Label: "compare", Do: func() { d.do(keymap.Compare, s.ID) }})
+		keys = slices.Insert(keys, 1, ui.Key{Name: "ctrl+v", Label: "compare", Do: func() { d.compare(s.Race) }})
 	}
 	return append(keys, create, ui.Key{Name: "?", Label: "more", Do: func() { d.sessionMenu(s) }})
 }

@@ -74,7 +74,7 @@ func (p *preview) facts() *ui.Form {
 	add := func(label string, value ui.Line) {
 		form.Fields = append(form.Fields, &ui.Field{Label: label, Value: value, Hidden: value.Width() == 0})
 	}
-	add("Status", show.Status(s).Add(ui.Dim, " since "+s.Since.Local().Format("Mon 2 Jan 15:04")))
+	add("Status", show.Status(s).Add(ui.Dim, " since "+show.Time(s.Since)))
 	add("", ui.Styled(ui.Plain, s.Detail))
 	if p.err != nil {
 		add("Screen", ui.Styled(ui.Bad, p.err.Error()))
@@ -82,13 +82,13 @@ func (p *preview) facts() *ui.Form {
 	add("Project", ui.Styled(ui.Plain, show.Path(s.Project)))
 	if git := s.Git; git != nil {
 		add("Branch", ui.Styled(ui.Plain, git.Branch))
-		add("Changes", append(ui.Styled(ui.Plain, show.Count(git.Commits, "commit")+", "+show.Count(git.Files, "file")+" "), show.Lines(git.Added, git.Deleted)...))
+		add("Changes", changes(s))
 	}
 	if s.Size != (api.Size{}) {
 		add("Size", ui.Styled(ui.Plain, show.Size(s.Size)))
 	}
 	if s.Archive != nil {
-		add("Archive", ui.Styled(ui.Plain, "verified "+s.Archive.Created.Local().Format("Mon 2 Jan 15:04")))
+		add("Archive", ui.Styled(ui.Plain, "verified "+show.Time(s.Archive.Created)))
 	}
 	add("Id", ui.Styled(ui.Plain, s.ID))
 	return form

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"unicode/utf8"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tmux-mj/tmux-mj/keymap"
 	"github.com/tmux-mj/tmux-mj/pane"

@@ -13,7 +13,7 @@ import (
 
 var containerPlan = api.Plan{
 	Project: "platform", Isolated: true, Base: "origin/main", Policy: "unconstrained inside the container",
-	Size: api.Size{CPUs: 4, Memory: 8 * gib}, Free: api.Size{CPUs: 4, Memory: 9 * gib},
+	Suggested: api.Size{CPUs: 4, Memory: 8 * gib}, Free: api.Size{CPUs: 4, Memory: 9 * gib},
 }
 
 func TestEnterAloneRepeatsTheLastChoicesWhileAMachineHangs(t *testing.T) {
@@ -21,7 +21,7 @@ func TestEnterAloneRepeatsTheLastChoicesWhileAMachineHangs(t *testing.T) {
 	answer(s, api.PlanNew, containerPlan)
 	created := hold(s, api.New)
 	s.open(keymap.New).Press("Enter", "Enter", "Enter", "Enter")
-	if req := created(); req.Profile != "codex" || req.Target != "docker" || req.Bundle != "platform" || req.Size != containerPlan.Size {
+	if req := created(); req.Profile != "codex" || req.Target != "docker" || req.Bundle != "platform" || req.Size != containerPlan.Suggested {
 		t.Errorf("asked for %+v", req)
 	}
 }

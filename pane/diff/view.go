@@ -79,7 +79,7 @@ func (v *View) Summary() ui.Line {
 	for _, f := range v.files {
 		added, deleted = added+f.added, deleted+f.deleted
 	}
-	return append(ui.Styled(ui.Plain, show.Count(len(v.files), "file")+" "), show.Lines(added, deleted)...)
+	return show.Join(ui.Styled(ui.Plain, show.Count(len(v.files), "file")), show.Lines(added, deleted))
 }
 
 // Comment asks for a comment on the cursor's line and hands send the prompt for
@@ -156,6 +156,10 @@ func (v *View) Handle(event ui.Event) bool {
 
 // Draw implements ui.Widget.
 func (v *View) Draw(c ui.Canvas) {
+	if v.Empty() {
+		c.Centre(ui.Styled(ui.Dim, "Nothing has changed yet. Press r to look again."))
+		return
+	}
 	var files ui.Canvas
 	if c.W >= 120 {
 		files, c = c.CutLeft(min(max(v.list.Width(), 24), c.W/4))

@@ -35,15 +35,25 @@ func Status(s api.Session) ui.Line {
 }
 
 // Lines returns counts of added and deleted lines, leaving out a zero.
-func Lines(added, deleted int) (line ui.Line) {
-	if added > 0 {
-		line = line.Add(ui.Good, "+"+strconv.Itoa(added))
+func Lines(added, deleted int) ui.Line {
+	return Join(Marked(ui.Good, "+", added), Marked(ui.Bad, "-", deleted))
+}
+
+// Marked returns a count after its sign, or nothing for zero.
+func Marked(style ui.Style, sign string, n int) ui.Line {
+	if n == 0 {
+		return nil
 	}
-	if added > 0 && deleted > 0 {
-		line = line.Add(ui.Plain, " ")
-	}
-	if deleted > 0 {
-		line = line.Add(ui.Bad, "-"+strconv.Itoa(deleted))
+	return ui.Styled(style, sign+strconv.Itoa(n))
+}
+
+// Join puts a space between the parts that are not empty.
+func Join(parts ...ui.Line) (line ui.Line) {
+	for _, part := range parts {
+		if line != nil && part != nil {
+			line = line.Add(ui.Plain, " ")
+		}
+		line = append(line, part...)
 	}
 	return line
 }
@@ -77,6 +87,9 @@ func Age(t time.Time) string {
 	return "now"
 }
 
+// Time returns a moment by the local clock.
+func Time(t time.Time) string { return t.Local().Format("Mon 2 Jan 15:04") }
+
 // Number returns x to one decimal place at most.
 func Number(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 'f', -1, 64) }
 
@@ -92,6 +105,14 @@ func Size(size api.Size) string {
 func Path(path string) string {
 	if home := os.Getenv("HOME"); len(home) > 1 && strings.HasPrefix(path+"/", home+"/") {
 		return "~" + path[len(home):]
+	}
+	return path
+}
+
+// Unabridged undoes Path.
+func Unabridged(path string) string {
+	if strings.HasPrefix(path+"/", "~/") {
+		return os.Getenv("HOME") + path[1:]
 	}
 	return path
 }

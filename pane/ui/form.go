@@ -66,6 +66,28 @@ func (f *Form) Handle(event Event) bool {
 	return true
 }
 
+// Keys returns the keys of a page on which Enter submits the form, except on a button.
+func (f *Form) Keys(verb string, submit func()) []Key {
+	keys := []Key{{Name: "enter", Label: verb, Do: submit}, {Name: "ctrl+s", Do: submit}}
+	field := f.Focused()
+	if field == nil {
+		return keys
+	}
+	switch control := field.Control.(type) {
+	case *Button:
+		keys = []Key{{Name: "enter", Label: "edit"}, {Name: "ctrl+s", Label: verb, Do: submit}}
+	case *Checkbox:
+		keys = append(keys, Key{Name: "space", Label: "toggle"})
+	case *Choice:
+		keys = append(keys, Key{Name: "space", Label: "change"})
+	case *Input:
+		if control.Multiline {
+			keys = append(keys, Key{Name: "alt+enter", Label: "new line"})
+		}
+	}
+	return append(keys, Key{Name: "tab", Label: "next field"})
+}
+
 // Height returns how many rows the form needs at a width.
 func (f *Form) Height(width int) int { return len(f.rows(width)) }
 

@@ -1,11 +1,11 @@
 package wizard
 
 import (
-	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/tmux-mj/tmux-mj/pane/show"
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 )
@@ -31,8 +31,8 @@ func (b *container) edit(i int) {
 	}
 	save := func() {
 		m := api.Mount{Source: strings.TrimSpace(source.Text()), Destination: strings.TrimSpace(target.Text()), ReadOnly: readOnly.Checked}
-		if rest, ok := strings.CutPrefix(m.Source, "~/"); ok && b.machine == api.LocalMachine {
-			m.Source = path.Join(os.Getenv("HOME"), rest)
+		if b.machine == api.LocalMachine {
+			m.Source = show.Unabridged(m.Source)
 		}
 		for n, p := range []string{m.Source, destination(m)} {
 			if !path.IsAbs(p) {
@@ -49,7 +49,7 @@ func (b *container) edit(i int) {
 		Layout: func(c ui.Canvas) { form.Draw(c.Sub(0, 1, c.W, c.H)) },
 		Size:   func(int, int) (int, int) { return 68, form.Height(68) + 2 },
 		Keys: func() []ui.Key {
-			keys := formKeys(form, "attach", save)
+			keys := form.Keys("attach", save)
 			if i < len(b.mounts) {
 				keys = slices.Insert(keys, 1, ui.Key{Name: "ctrl+x", Label: "detach", Do: func() { replace() }})
 			}

@@ -97,7 +97,7 @@ func destination(m api.Mount) string {
 
 // apply shows the machine's budget, and reports whether it filled in a size.
 func (b *container) apply(plan api.Plan) bool {
-	if !b.w.target().Container() || plan.Size == (api.Size{}) {
+	if !b.w.target().Container() || plan.Suggested == (api.Size{}) {
 		return false
 	}
 	b.cpusField.Hint = show.Number(plan.Free.CPUs) + " not yet committed"
@@ -105,7 +105,7 @@ func (b *container) apply(plan api.Plan) bool {
 	if b.seeded || b.cpus.Text()+b.memory.Text() != "" {
 		return false
 	}
-	b.setSize(plan.Size)
+	b.setSize(plan.Suggested)
 	return true
 }
 

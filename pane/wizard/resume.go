@@ -84,7 +84,7 @@ func (w *Wizard) Container(s api.Session, submit func(api.ResumeRequest)) {
 	w.ctx = w.App.Push(&ui.Page{
 		Title: "Container settings: " + s.Title,
 		Body:  form,
-		Keys:  func() []ui.Key { return formKeys(form, "save", save) },
+		Keys:  func() []ui.Key { return form.Keys("save", save) },
 		Layout: func(c ui.Canvas) {
 			below, c := c.CutBottom(note.Height(c.W) + 1)
 			note.Draw(below.Rule(nil, nil))

@@ -36,33 +36,13 @@ type planner func(context.Context) (api.Plan, error)
 
 func (r *review) step(reset func()) step {
 	r.stopLast = func() {}
-	keys := func() []ui.Key { return formKeys(&r.form, r.verb, r.press) }
+	keys := func() []ui.Key { return r.form.Keys(r.verb, r.press) }
 	return step{name: "Review", body: &r.form, layout: r.draw, keys: keys, enter: func() {
 		r.plan, r.remarks.Lines = api.Plan{}, nil
 		reset()
 		r.apply(r.plan)
 		r.replan()
 	}}
-}
-
-// formKeys has Enter submit a form, except on a button.
-func formKeys(form *ui.Form, verb string, submit func()) []ui.Key {
-	keys := []ui.Key{{Name: "enter", Label: verb, Do: submit}, {Name: "ctrl+s", Do: submit}}
-	field := form.Focused()
-	if field == nil {
-		return keys
-	}
-	switch control := field.Control.(type) {
-	case *ui.Button:
-		keys = []ui.Key{{Name: "enter", Label: "edit"}, {Name: "ctrl+s", Label: verb, Do: submit}}
-	case *ui.Checkbox:
-		keys = append(keys, ui.Key{Name: "space", Label: "toggle"})
-	case *ui.Input:
-		if control.Multiline {
-			keys = append(keys, ui.Key{Name: "alt+enter", Label: "new line"})
-		}
-	}
-	return append(keys, ui.Key{Name: "tab", Label: "next field"})
 }
 
 // press submits a request that has been planned. Otherwise that happens when

@@ -1,0 +1,207 @@
+package pane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tmux-mj/tmux-mj/keymap"
+	"github.com/tmux-mj/tmux-mj/pane/show"
+	"github.com/tmux-mj/tmux-mj/pane/ui"
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+)
+
+// A race compares the sessions that were given one prompt.
+type race struct {
+	ui.List[api.Session]
+	d       *desk
+	ctx     context.Context
+	id      string
+	racers  []api.Session
+	checks  map[string]*check // by session
+	preview preview
+	onCheck bool // the check's output is shown in place of the screen
+}
+
+// A check is one run of the project's check command, on the work of one turn.
+type check struct {
+	turn    time.Time // the session's Since
+	running bool
+	result  api.CheckResult
+	err     error
+	stop    context.CancelFunc
+}
+
+// races returns the id of each race, the newest first.
+func (b *board) races() (ids []string) {
+	racers := b.where(func(s api.Session) bool { return s.Race != "" })
+	slices.SortFunc(racers, func(a, b api.Session) int { return b.Created.Compare(a.Created) })
+	for _, s := range racers {
+		if !slices.Contains(ids, s.Race) {
+			ids = append(ids, s.Race)
+		}
+	}
+	return ids
+}
+
+// compare shows the race with that id, or without one the newest.
+func (d *desk) compare(id string) {
+	r := &race{d: d, id: id, checks: map[string]*check{}, preview: preview{d: d}}
+	r.List = ui.List[api.Session]{
+		Empty: "No race yet. Press Enter, and mark several profiles with Tab.",
+		ID:    func(s api.Session) string { return s.ID },
+		Row:   r.row,
+		Columns: []ui.Column{
+			{Title: "profile", Min: 10}, {Title: "target", Min: 10}, {Title: "status"}, {Title: "time", Right: true},
+			{Title: "commits", Right: true, Drop: 1}, {Title: "files", Right: true}, {Title: "lines"}, {Title: "check", Min: 12},
+		},
+		Selected: r.preview.show,
+		Chosen:   d.enter,
+	}
+	r.ctx = d.Push(&ui.Page{Title: "Race", Note: r.note, Body: r, Layout: r.draw, Keys: r.keys})
+	r.preview.ctx = r.ctx
+	d.board.follow(r.ctx, r.update)
+	d.Every(r.ctx, time.Second, r.update) // for the clocks
+}
+
+func (r *race) update() {
+	if r.id == "" {
+		r.id = cmp.Or(r.d.board.races()...)
+	}
+	r.racers = r.d.board.where(func(s api.Session) bool { return s.Race == r.id && r.id != "" })
+	slices.SortFunc(r.racers, func(a, b api.Session) int {
+		return cmp.Or(cmp.Compare(a.Profile, b.Profile), cmp.Compare(a.Target, b.Target), cmp.Compare(a.ID, b.ID))
+	})
+	for _, s := range r.racers {
+		if last := r.checks[s.ID]; finished(s) && (last == nil || !last.turn.Equal(s.Since)) {
+			r.check(s)
+		}
+	}
+	r.Set(r.racers)
+	s, _ := r.Current()
+	r.preview.show(s)
+}
+
+func finished(s api.Session) bool {
+	return hasScreen(s) && (s.Activity == api.Idle || s.Activity == api.Exited)
+}
+
+func (r *race) check(s api.Session) {
+	if last := r.checks[s.ID]; last != nil {
+		last.stop()
+	}
+	ctx, stop := context.WithCancel(r.ctx)
+	c := &check{turn: s.Since, running: true, stop: stop}
+	r.checks[s.ID] = c
+	ui.Go(ctx, r.d.App, func(ctx context.Context) (api.CheckResult, error) {
+		return api.RunCheck.Call(ctx, r.d.daemon, api.Ref{Session: s.ID})
+	}, func(result api.CheckResult, err error) {
+		c.running, c.result, c.err = false, result, err
+		r.update()
+	})
+}
+
+func (r *race) row(s api.Session) []ui.Line {
+	var git api.Git
+	if s.Git != nil {
+		git = *s.Git
+	}
+	took := show.Duration(time.Since(s.Created))
+	if finished(s) {
+		took = show.Duration(s.Since.Sub(s.Created))
+	} else if s.State == api.Stopped || s.State == api.Failed {
+		took = ""
+	}
+	plain := func(text string) ui.Line { return ui.Styled(ui.Plain, text) }
+	return []ui.Line{
+		plain(s.Profile), plain(s.Target), show.Status(s), plain(took),
+		plain(strconv.Itoa(git.Commits)), plain(strconv.Itoa(git.Files)), show.Lines(git.Added, git.Deleted), r.verdict(s),
+	}
+}
+
+func (r *race) verdict(s api.Session) ui.Line {
+	switch c := r.checks[s.ID]; {
+	case c == nil, s.Activity == api.Working && !c.turn.Equal(s.Since):
+		return ui.Styled(ui.Dim, "-")
+	case c.running:
+		return ui.Styled(ui.Accent, "◐ running")
+	case errors.Is(c.err, api.ErrNoCheck):
+		return ui.Styled(ui.Dim, "none set")
+	case c.err != nil:
+		return ui.Styled(ui.Warn, "? not run")
+	case c.result.ExitCode != 0:
+		return ui.Styled(ui.Bad, "× failed").Add(ui.Dim, " "+show.Duration(c.result.Took))
+	default:
+		return ui.Styled(ui.Good, "✓ passed").Add(ui.Dim, " "+show.Duration(c.result.Took))
+	}
+}
+
+func (r *race) note() ui.Line {
+	if len(r.racers) == 0 {
+		return nil
+	}
+	return ui.Styled(ui.Dim, show.Count(len(r.racers), "agent")+" in "+show.Path(r.racers[0].Project))
+}
+
+func (r *race) keys() []ui.Key {
+	d := r.d
+	s, ok := r.Current()
+	if !ok {
+		return []ui.Key{{Name: "enter", Label: "new session", Do: func() { d.do(keymap.New, "") }}}
+	}
+	_, verb := primary(s)
+	other := "check output"
+	if r.onCheck {
+		other = "screen"
+	}
+	keys := []ui.Key{
+		d.key("w", "land it, stop the rest", keymap.Land, s.ID, func() { r.crown(s) }),
+		d.key("d", "diff", keymap.Diff, s.ID, nil),
+		{Name: "enter", Label: verb},
+		{Name: "tab", Label: other, Do: func() { r.onCheck = !r.onCheck }},
+		{Name: "c", Label: "check again", Do: func() { r.check(s) }},
+	}
+	if ids := d.board.races(); len(ids) > 1 {
+		keys = append(keys, ui.Key{Name: "n", Label: "next race", Do: func() {
+			r.id = ids[(slices.Index(ids, r.id)+1)%len(ids)]
+			r.update()
+		}})
+	}
+	return keys
+}
+
+// crown lands the winner's work, and only once that is done stops the others.
+func (r *race) crown(winner api.Session) {
+	d := r.d
+	rest := slices.DeleteFunc(slices.Clone(r.racers), func(s api.Session) bool { return s.ID == winner.ID || s.State != api.Running })
+	stop := func(ctx context.Context, s api.Session) (api.Outcome, error) {
+		return api.Stop.Call(ctx, d.daemon, api.StopRequest{Session: s.ID})
+	}
+	others := show.Count(len(rest), "other agent")
+	d.landing(winner, "Then "+others+" will be stopped. Resume brings any of them back.", func(landed string) {
+		await(d, landed+"; stop "+others, forEach(rest, stop), d.report(landed+"; stopped "+others))
+	})
+}
+
+func (r *race) draw(c ui.Canvas) {
+	s, ok := r.Current()
+	if c = r.d.board.banner(c); !ok {
+		r.Draw(c)
+		return
+	}
+	top, c := c.CutTop(min(len(r.racers)+1, c.H/2))
+	r.Draw(top)
+	switch last := r.checks[s.ID]; {
+	case !r.onCheck:
+		r.preview.draw(c.Rule(ui.Styled(ui.Bold, s.Title), r.preview.note()))
+	case last == nil || last.running:
+		c.Rule(ui.Styled(ui.Bold, "Check"), r.verdict(s)).Centre(ui.Styled(ui.Dim, "The check runs when the agent ends its turn."))
+	case last.err != nil:
+		c.Rule(ui.Styled(ui.Bold, "Check"), r.verdict(s)).Centre(ui.Styled(ui.Plain, last.err.Error()))
+	default:
+		ui.ParseScreen(last.result.Output).Draw(c.Rule(ui.Styled(ui.Bold, last.result.Command), r.verdict(s)).Pad(1))
+	}
+}
