@@ -18,7 +18,7 @@ import (
 // while the session starts, so that the agent's first queries find a terminal.
 func (w *window) attach(ctx context.Context) {
 	s := w.presence.Session
-	if w.detach != nil || s.ID == "" || s.Interrupted || s.State == api.Failed {
+	if w.detach != nil || s.ID == "" || s.Interrupted || s.State == api.Failed || w.cutOff() {
 		return
 	}
 	attachment, detach := context.WithCancel(ctx)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
-	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 )
 
 const (
@@ -62,10 +61,8 @@ func (w *window) notice() (text string, offers []offer) {
 		return "× ended", []offer{restart, stop, closing}
 	case w.exit != nil:
 		return because(fmt.Sprintf("× exited with code %d", *w.exit.ExitCode), w.exit.Detail), []offer{restart, stop, closing}
-	case errors.Is(w.daemonOff, errDaemonStopped):
-		return "? the daemon is stopped; the agent runs on", []offer{{"r", "reconnect", w.wakeDaemon}, closing}
 	case w.daemonOff != nil:
-		return because("? reconnecting", w.daemonOff.Error()), []offer{closing}
+		return "? " + w.daemonOff.Error(), []offer{{"r", "reconnect", w.wakeDaemon}, closing}
 	case s.Activity == api.Unreachable:
 		return because("? unreachable, reconnecting", cmp.Or(s.Detail, "the agent runs on")), []offer{closing}
 	}
@@ -143,12 +140,10 @@ func (w *window) wakeDaemon(context.Context) {
 
 func (w *window) restart(ctx context.Context) {
 	req := api.RestartRequest{Caller: w.caller, Session: w.id}
-	local := w.presence.Socket
+	if !w.presence.Session.Interrupted {
+		req.Caller.Env = nil // the worker remembers a better one than a pane's
+	}
 	w.operate(ctx, "↑ restarting", func(ctx context.Context, daemon rpc.Dialer, yes bool) (api.Outcome, error) {
-		// A pane has the tmux server's environment, which may lack the agent's keys.
-		if env, _ := protocol.CallerEnv.Call(ctx, rpc.Unix(local), rpc.None{}); env != nil {
-			req.Caller.Env = env
-		}
 		req.Yes = yes
 		return api.Restart.Call(ctx, daemon, req)
 	}, false)

@@ -1,9 +1,9 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"time"
 
@@ -12,7 +12,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/state/dirs"
 )
 
-var errDaemonStopped = errors.New("the daemon is stopped")
+var errDaemonStopped = errors.New("the daemon is stopped; the agent runs on")
 
 func daemonSocket() (string, error) {
 	d, err := dirs.Find()
@@ -22,14 +22,14 @@ func daemonSocket() (string, error) {
 	return api.Socket(d)
 }
 
-// follow keeps up with the daemon's word on the session. It starts a daemon
-// that has crashed, but one that was told to stop only when woken.
+// follow keeps up with the daemon's word on the session. It replaces a daemon
+// that has crashed, once. One that was told to stop, or that fails to start, it
+// leaves to the user.
 func (w *window) follow(ctx context.Context) {
 	var pause time.Duration
-	for known, wanted := false, true; ctx.Err() == nil; {
+	for known, start, crashed := false, true, false; ctx.Err() == nil; pause = longer(pause) {
 		heard, err := w.listen(ctx)
-		known = known || heard
-		if gone := errors.Is(err, api.ErrNoSession); err == nil || gone && known {
+		if gone := errors.Is(err, api.ErrNoSession); err == nil || gone && (known || heard) {
 			w.quit(errDone)
 			return
 		} else if gone {
@@ -37,22 +37,20 @@ func (w *window) follow(ctx context.Context) {
 			return
 		}
 		if heard {
-			pause, wanted = 0, false
-		} else if _, gone := os.Stat(w.daemonSocket); errors.Is(gone, fs.ErrNotExist) && !wanted {
-			err = errDaemonStopped
-		} else if _, failed := api.Connect(ctx); failed != nil {
-			err = failed
-		}
-		if pause > 0 {
+			known, start, crashed, pause = true, false, true, 0
+		} else if _, removed := os.Stat(w.daemonSocket); start || crashed && removed == nil {
+			_, err = api.Connect(ctx)
 			w.do(ctx, func() { w.daemonOff = err })
+			start, crashed, pause = false, false, 0
+		} else {
+			w.do(ctx, func() { w.daemonOff = cmp.Or(w.daemonOff, errDaemonStopped) })
 		}
 		select {
 		case <-time.After(pause):
 		case <-w.wake:
-			wanted = true
+			start = true
 		case <-ctx.Done():
 		}
-		pause = longer(pause)
 	}
 }
 
@@ -75,9 +73,15 @@ func (w *window) hear(ctx context.Context, presence api.Presence) {
 		w.told = s.Detail
 		w.tell(s.Detail)
 	}
-	if s.Activity != api.Unreachable || s.Interrupted || presence.Socket != "" {
-		w.attach(ctx)
-	} else if w.detach != nil {
+	if w.cutOff() && w.detach != nil {
 		w.detach() // a dead link may never say so
 	}
+	w.attach(ctx)
+}
+
+// cutOff reports whether the daemon has lost the link that we need. It will try
+// again by itself, once for all windows.
+func (w *window) cutOff() bool {
+	s := w.presence.Session
+	return s.State == api.Running && s.Activity == api.Unreachable && w.presence.Socket == ""
 }

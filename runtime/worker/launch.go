@@ -157,12 +157,9 @@ func (w *worker) finish(r *run, exitCode int, failure string) {
 func (w *worker) end(_ context.Context, req protocol.EndRequest) (protocol.Status, error) {
 	w.life.Lock()
 	defer w.life.Unlock()
-	status, r, _ := w.observe()
+	_, r, _ := w.observe()
 	if r != nil {
 		w.update(func() { r.ending = true })
-	}
-	if req.Spare == status.PID {
-		req.Spare = 0 // it is the agent, which can't both end and stay
 	}
 	if err := w.tree.end(req.Spare); err != nil {
 		return w.current(), fmt.Errorf("end the agent: %w", err)

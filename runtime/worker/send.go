@@ -61,6 +61,7 @@ func (w *worker) deliver(ctx context.Context, r *run, prompt string, first bool)
 	case <-shown:
 	case <-time.After(pasteSettles):
 	}
+	r.agent.Submitting(prompt)
 	if !r.agent.Status().Ready {
 		return protocol.ErrDialog.Errorf("a dialog opened while the prompt was being typed, so Enter was not pressed: see `mj open`")
 	}

@@ -23,7 +23,9 @@ func processes() ([]entry, error) {
 	for _, p := range all {
 		e := entry{pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid), zombie: p.Proc.P_stat == zombie}
 		e.session, _ = unix.Getsid(e.pid) // it may have exited
-		table = append(table, e)
+		if e.pid != 0 {                   // the kernel, which is its own parent
+			table = append(table, e)
+		}
 	}
 	return table, err
 }

@@ -73,38 +73,33 @@ func (t *tree) members(spare int) ([]int, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list processes: %w", err)
 	}
-	children, self := make(map[int][]entry), entry{pid: os.Getpid()}
+	self, listed, children := entry{pid: os.Getpid()}, make(map[int]bool), make(map[int][]entry)
 	for _, e := range table {
-		children[e.parent] = append(children[e.parent], e)
+		listed[e.pid], children[e.parent] = true, append(children[e.parent], e)
 		if e.pid == self.pid {
 			self = e
 		}
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	var found []int
 	var visit func(e entry, inherited bool)
 	visit = func(e entry, inherited bool) {
-		if e.pid == spare && spare != 0 {
-			return
-		}
 		env := environmentOf(e.pid)
 		owner := env.get(api.SessionVariable)
 		marked := owner == t.session && env.get(protocol.SocketVariable) == t.socket
-		member := e.session != self.session && (marked || inherited && (owner == "" || owner == t.session))
-		if member && !e.zombie {
+		member := t.started[e.pid] || e.session != self.session && (marked || inherited && (owner == "" || owner == t.session))
+		if member && e.pid == spare && !t.started[e.pid] {
+			return
+		} else if member && !e.zombie {
 			found = append(found, e.pid)
 		}
 		for _, child := range children[e.pid] {
-			if child.pid != e.pid {
-				visit(child, member || e.pid == self.pid)
-			}
+			visit(child, member || e.pid == self.pid)
 		}
 	}
-	listed := make(map[int]bool)
 	for _, e := range table {
-		listed[e.pid] = true
-	}
-	for _, e := range table {
-		if !listed[e.parent] || e.parent == e.pid {
+		if !listed[e.parent] {
 			visit(e, false)
 		}
 	}
