@@ -52,7 +52,7 @@ func enter() (int, error) {
 	env := []string{"HOME=" + scratch, "TMPDIR=" + scratch, "LANG=C.UTF-8", "TERM=xterm-256color", "GIT_CONFIG_NOSYSTEM=1"}
 	env = append(env, "PATH="+filepath.Join(Downloads(), "bin")+":"+os.Getenv("PATH"))
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); name == "CI" || strings.HasPrefix(name, "MJ_TEST_") {
+		if name, _, _ := strings.Cut(entry, "="); name == "CI" || strings.HasPrefix(name, "MJ_TEST_") || strings.HasPrefix(name, "RAPID_") {
 			env = append(env, entry)
 		}
 	}
