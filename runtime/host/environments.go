@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/engine/bare"
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
@@ -107,7 +105,7 @@ func (h *host) annotate(_ context.Context, env wire.Environment) (rpc.None, erro
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return rpc.None{}, err
 	}
-	return rpc.None{}, renameio.WriteFile(path, env.Note, 0o600)
+	return rpc.None{}, os.WriteFile(path, env.Note, 0o600)
 }
 
 func (h *host) note(ctx context.Context, place wire.Place) ([]byte, error) {

@@ -130,6 +130,9 @@ func (op *operation) stage(ctx context.Context, p *plan) (launch harness.Launch,
 	return launch, cmp.Or(err, both.Wait())
 }
 
+// headStart is how long bookkeeping leaves the machine to an agent that is starting.
+const headStart = 250 * time.Millisecond
+
 // launch starts the agent in a worker that has none. From its first step there
 // is no way back but a stop, so it goes on if the caller leaves.
 func (op *operation) launch(ctx context.Context, p *plan, launch harness.Launch) error {
@@ -167,8 +170,10 @@ func (op *operation) launch(ctx context.Context, p *plan, launch harness.Launch)
 	})
 	op.hear(op.session, status)
 	op.follow(op.session)
-	op.background.Go(func() { op.note(op.session, func(*record) {}) })
-	op.summariseSoon(op.session)
+	time.AfterFunc(headStart, func() {
+		op.note(op.session, func(*record) {})
+		op.summariseSoon(op.session)
+	})
 	return nil
 }
 
