@@ -33,7 +33,7 @@ var printOnly = []string{"output-format", "timeout", "debug-file", "agent-stderr
 
 func init() {
 	var f rootFlags
-	flags := root.Flags()
+	flags := withJSON(root).Flags()
 	flags.StringVarP(&f.prompt, "print", "p", "", "run `PROMPT`, or standard input, with no window and print the answer")
 	flags.StringVar(&f.New.Dir, "cwd", "", "the workspace `DIR`; without --print, open a Council there")
 	flags.StringArrayVar(&f.New.AddDirs, "add-dir", nil, "a further workspace `DIR`; also --additional-directory")
@@ -86,6 +86,11 @@ func (f *rootFlags) run(cmd *cobra.Command, _ []string) (err error) {
 		usual = api.Manual
 	} else if i := slices.IndexFunc(printOnly, cmd.Flags().Changed); i >= 0 {
 		return usagef("--%s needs --print", printOnly[i])
+	} else if f.New.Dir == "" && !f.worktree {
+		return usagef("say --print to run a prompt, or --cwd DIR to open a Council")
+	}
+	if cmd.Flags().Changed("json") && !cmd.Flags().Changed("output-format") {
+		f.format = "json"
 	}
 	if f.Mode, err = api.ParseMode(cmp.Or(f.mode, string(usual))); err != nil {
 		return usageError{err}
@@ -111,7 +116,9 @@ func (f *rootFlags) run(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	remark(outcome)
-	fmt.Println(outcome.Session.ID)
+	if f.format != "json" {
+		fmt.Println(outcome.Session.ID)
+	}
 	return open(cmd, []string{outcome.Session.ID})
 }
 

@@ -77,6 +77,9 @@ func (s *screen) setRequests(requests []api.Approval) {
 		return
 	}
 	s.request = ui.Prose{}
+	if requests[0].Summary != requests[0].Text {
+		s.request.Lines = []ui.Line{ui.Styled(ui.Bold, requests[0].Summary)}
+	}
 	for line := range strings.SplitSeq(strings.TrimSuffix(requests[0].Text, "\n"), "\n") {
 		style := ui.Plain
 		if requests[0].Diff && strings.HasPrefix(line, "+") {
@@ -109,7 +112,7 @@ func (s *screen) Draw(c ui.Canvas) {
 	if len(s.requests) > 0 {
 		var box ui.Canvas
 		box, c = c.CutBottom(min(s.request.Height(c.W)+1, c.H*2/3))
-		s.request.Draw(box.Rule(ui.Styled(ui.Warn, "Allow? ").Add(ui.Bold, s.requests[0].Summary), ui.Styled(ui.Dim, s.requests[0].ID)))
+		s.request.Draw(box.Rule(ui.Styled(ui.Warn, "Allow?"), ui.Styled(ui.Dim, s.requests[0].ID)))
 	}
 	s.transcript.Draw(c.Pad(1))
 }

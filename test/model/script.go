@@ -87,6 +87,9 @@ func (r request) answer() reply {
 			if !ok {
 				return reply{text: "MODEL-HAS-NO-TOOL for " + d.verb}
 			}
+			for i, earlier := range out.calls {
+				out.calls[i].input = strings.Replace(earlier.input, awaited, background, 1)
+			}
 			out.calls = append(out.calls, c)
 		}
 	}

@@ -78,10 +78,16 @@ func (box toolbox) named(name, input string) (call, bool) {
 	return box.javaScript("tools[ALL_TOOLS.find(t => t.name.endsWith("+quote(name)+")).name]", input)
 }
 
+// awaited makes Codex see a script through, and background go on to the next meanwhile.
+const (
+	awaited    = `// @exec: {"yield_time_ms": 600000}` + "\n"
+	background = `// @exec: {"yield_time_ms": 1}` + "\n"
+)
+
 // javaScript is how Codex's newer models reach every tool.
 func (box toolbox) javaScript(function, argument string) (call, bool) {
 	t, ok := box.find("exec")
-	return call{tool: t, input: "// @exec: {\"yield_time_ms\": 600000}\ntext(await " + function + "(" + argument + "))", freeform: true}, ok
+	return call{tool: t, input: awaited + "text(await " + function + "(" + argument + "))", freeform: true}, ok
 }
 
 // with calls t with those of the arguments that it takes.

@@ -1,0 +1,170 @@
+package scenarios
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/test/download"
+	"github.com/tmux-mj/tmux-mj/test/model"
+	"github.com/tmux-mj/tmux-mj/test/puppet"
+	"github.com/tmux-mj/tmux-mj/test/rig"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
+)
+
+func puppetWorld(t *testing.T, more ...string) (w *rig.World, project string) {
+	t.Parallel()
+	w = rig.NewWorld(t)
+	w.Configure(strings.Join(more, "\n") + "\n" + puppet.Profile("puppet"))
+	return w, w.Project("app")
+}
+
+// scriptedWorld has a profile named for each harness, whose model is scripted.
+func scriptedWorld(t *testing.T, more string, kinds ...string) (*rig.World, *model.Server) {
+	sandbox.NeedIsolation(t)
+	w, m := rig.NewWorld(t, rig.Env("PATH="+download.NodeDir(t)+":"+os.Getenv("PATH"))), model.Start(t)
+	for _, kind := range kinds {
+		download.Link(t, w.Cache, kind)
+		if kind == "claude" || kind == "codex" {
+			download.Link(t, w.Cache, kind+"-acp")
+		}
+		more += "\n" + m.Config(t, kind, kind, w.Path("profiles", kind))
+	}
+	w.Configure(more)
+	return w, m
+}
+
+func TestModesHoldOnDiskWithRealHarnesses(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"claude", "codex", "opencode", "grok", "kimi", "gemini"} {
+		t.Run(kind, func(t *testing.T) {
+			if kind != "claude" && kind != "codex" {
+				sandbox.Slow(t)
+			}
+			w, _ := scriptedWorld(t, "", kind)
+			for mode, want := range map[string][]string{
+				"manual": nil,
+				"auto":   {"app/edit", "shared/edit"},
+				"yolo":   {"app/edit", "app/shell", "outside/shell", "shared/edit"},
+			} {
+				top := w.Path(mode) + "/"
+				for _, dir := range []string{"app", "shared", "outside"} {
+					w.Write(top+dir+"/.keep", "")
+				}
+				// Codex ends its turn at a rejection, so what may be rejected comes last.
+				for _, prompt := range []string{
+					"[[write @app/edit]] [[write @shared/edit]] [[write @outside/edit]]",
+					"[[sh touch @app/shell @outside/shell]] [[escalate touch @app/shell @outside/shell]]",
+				} {
+					w.Mj("--profile", kind, "--cwd", top+"app", "--add-dir", top+"shared", "--permission-mode", mode, "--print", strings.ReplaceAll(prompt, "@", top))
+				}
+				got, _ := filepath.Glob(top + "*/[a-z]*")
+				for i := range got {
+					got[i] = strings.TrimPrefix(got[i], top)
+				}
+				// An agent that writes through us is held to the roots even in yolo.
+				got = slices.DeleteFunc(got, func(file string) bool { return mode == "yolo" && file == "outside/edit" })
+				if !slices.Equal(got, want) {
+					t.Errorf("%s left %q, want %q", mode, got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestPrintAnswersInEachFormatAndLeavesNoSession(t *testing.T) {
+	w, project := puppetWorld(t)
+	if got := w.Mj("--cwd", project, "--print", "say list"); got != "list" {
+		t.Errorf("the text is %q", got)
+	}
+	piped := w.Command("--print", "--cwd", project, "--permission-mode", "acceptEdits", "--output-format", "json")
+	piped.Stdin = strings.NewReader("write " + project + "/new\n")
+	var result api.Result
+	if err := json.Unmarshal([]byte(w.Output(piped)), &result); err != nil || result.StopReason != "end_turn" || w.Read(project, "new") != "hello\n" {
+		t.Errorf("the result is %+v (%v)", result, err)
+	}
+
+	failed := w.Exec(w.Command("--cwd", project, "--output-format=stream-json", "-p", "ask execute\nstop refusal"))
+	var types []string
+	for line := range strings.Lines(failed.Stdout) {
+		var e struct{ Type, Decision string }
+		if err := json.Unmarshal([]byte(line), &e); err != nil {
+			t.Fatal(err)
+		}
+		types = append(types, strings.TrimSpace(e.Type+" "+e.Decision))
+	}
+	want := []string{"connected", "session_started", "tool_call", "permission cancelled", "agent_message", "error", "result"}
+	if failed.Code != 1 || !slices.Equal(types, want) {
+		t.Errorf("exit code %d after %q, want 1 after %q", failed.Code, types, want)
+	}
+	if sessions, panes := w.List(), w.Panes(); len(sessions) > 0 || len(panes) != 1 {
+		t.Errorf("it left the sessions %v and the panes %v", sessions, panes)
+	}
+	rig.Eventually(t, "the workers' files to go", func() bool {
+		left, _ := filepath.Glob(filepath.Join(w.Data, "*", "*", "worker.log"))
+		deeper, _ := filepath.Glob(filepath.Join(w.Data, "*", "*", "*", "worker.log"))
+		return len(left)+len(deeper) == 0
+	})
+}
+
+func TestPrintSaysWhatIsWrongWithItsArguments(t *testing.T) {
+	w, project := puppetWorld(t)
+	for want, args := range map[string][]string{
+		"the prompt is empty":     {"--print", " "},
+		"not a permission mode":   {"--print", "hi", "--permission-mode", "plan"},
+		"not an output format":    {"--print", "hi", "--output-format", "xml"},
+		"--timeout needs --print": {"--timeout", "1s"},
+		"has no ACP server":       {"--print", "hi", "--profile", "agent"},
+		"can't lead a Council":    {"--profile", "agent"},
+		"--add-dir":               {"--print", "hi", "--additional-directory", project + "/missing"},
+		"timed out after 300ms":   {"--print", "wait", "--timeout", "300ms"},
+	} {
+		w.Refused(want, append([]string{"--cwd", project}, args...)...)
+	}
+}
+
+func TestPrintKeepsItsLogsPrivateAndFreeOfKeys(t *testing.T) {
+	w, project := puppetWorld(t)
+	debug, stderr := w.Write("debug.log", ""), w.Path("stderr.log")
+	cmd := w.Command("--cwd", project, "--debug-file", debug, "--agent-stderr", stderr, "--print", "run echo key $MY_TOKEN | tee /dev/stderr")
+	cmd.Env = append(cmd.Env, "MY_TOKEN=open-sesame")
+	if got := w.Output(cmd); got != "key open-sesame" {
+		t.Errorf("the agent, which inherits the environment, said %q", got)
+	}
+	for _, log := range []string{debug, stderr} {
+		info, err := os.Stat(log)
+		if text := w.Read(log); err != nil || info.Mode().Perm() != 0o600 || !strings.Contains(text, "key [redacted]") || strings.Contains(text, "sesame") {
+			t.Errorf("%s has mode %v and holds:\n%s", log, info.Mode(), text)
+		}
+	}
+}
+
+func TestInterruptedPrintEndsItsProcessesAndKeepsItsWork(t *testing.T) {
+	w, project := puppetWorld(t)
+	if w.Mj("--cwd", project, "--worktree", "--print", "say nothing changes"); len(w.List()) > 0 {
+		t.Errorf("a run that changed nothing left %v", w.List())
+	}
+	console := rig.NewTerminal(t, w.Program("sh", "-c", `trap : INT; "$@"; echo "exit code $?"; read -r _`, "sh", filepath.Join(w.Bin, "mj"),
+		"--cwd", project, "--worktree", "--permission-mode", "auto", "--output-format", "stream-json",
+		"--print", "run echo work >result; set -m; sleep 98765 >/dev/null 2>&1 3>&- &\nwait"))
+	console.WaitFor("agent_thought")
+	console.Press("C-c")
+	console.WaitFor("interrupted", "exit code 1")
+	for _, command := range w.Processes() {
+		if strings.HasPrefix(command, "sleep") || strings.Contains(command, "be-a-puppet") {
+			t.Errorf("%s still runs", command)
+		}
+	}
+	kept := w.List()
+	if _, err := os.Stat(project + "/result"); err == nil || len(kept) != 1 || kept[0].State != api.Stopped {
+		t.Fatalf("the sessions are %+v, and of the project's own file: %v", kept, err)
+	}
+	w.Mj("resume", kept[0].ID)
+	if got := w.Read(w.Show(kept[0].ID).Cwd, "result"); got != "work\n" {
+		t.Errorf("the resumed session has %q", got)
+	}
+}
