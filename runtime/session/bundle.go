@@ -125,5 +125,38 @@ func (op *operation) cloneBundle(ctx context.Context, p *plan, started func() (s
 		return workspace.Cloned{}, err
 	}
 	rpc.Progress(ctx, "cloning")
-	return workspace.CloneBundle(ctx, op.worker(at), p.bundle, mirrorsDir, p.draft.ID, slices.Concat(p.gitEnv, p.env))
+	cloned, err := workspace.CloneBundle(ctx, op.worker(at), p.bundle, mirrorsDir, p.draft.ID, slices.Concat(p.gitEnv, p.env))
+	for i, top := range p.draft.Source.locals(p.config) {
+		if err == nil && top != "" {
+			err = op.include(ctx, p, at, top, at.Checkouts[i])
+		}
+	}
+	return cloned, err
+}
+
+// locals returns for each repository the user's checkout of it, or "".
+func (src source) locals(cfg *config.Config) []string {
+	tops := make([]string, len(src.Repos))
+	for i, repo := range src.Repos {
+		tops[i] = src.Top
+		for _, member := range cfg.Bundles[src.Bundle].Repositories {
+			if member.Destination == repo.Name {
+				tops[i] = member.Local
+			}
+		}
+	}
+	return tops
+}
+
+// include gives a container the files that .worktreeinclude names, if the user has agreed.
+func (op *operation) include(ctx context.Context, p *plan, at site, top, dir string) error {
+	names, err := workspace.Included(ctx, top)
+	switch {
+	case err != nil || len(names) == 0:
+		return err
+	case !p.draft.Source.settings(p.config).CarryIgnored:
+		op.noticef("what .worktreeinclude names in %s stays out of the container: set carry_ignored = true for the project to send it", top)
+		return nil
+	}
+	return workspace.Include(ctx, op.worker(at), top, names, dir)
 }

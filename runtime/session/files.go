@@ -70,9 +70,23 @@ func (op *operation) clone(ctx context.Context, p *plan, started func() (site, e
 	}
 	if err == nil {
 		op.notice(cloned.Notices...)
+		op.stockSoon(p)
 		err = op.setBases(cloned.Checkouts)
 	}
 	return err
+}
+
+// stockSoon readies the files of the project's next checkout, once this one's agent is under way.
+func (m *Manager) stockSoon(p *plan) {
+	src := p.draft.Source
+	if p.container() || p.sourceless || !p.draft.Isolated {
+		return
+	}
+	time.AfterFunc(300*time.Millisecond, func() {
+		if err := workspace.Stock(m.life, m.host(src.Machine), src.Top); err != nil && m.life.Err() == nil {
+			log.Printf("make a spare checkout of %s: %v", src.Top, err)
+		}
+	})
 }
 
 func (op *operation) setBases(checkouts []workspace.Checkout) error {
@@ -106,6 +120,7 @@ func (op *operation) restore(ctx context.Context, p *plan, started func() (site,
 		return err
 	}
 	op.notice(restored.Notices...)
+	op.stockSoon(p)
 	op.show(op.session, func(r *record) { r.Archive = new(api.Archive(restored.Archive)) })
 	return op.setBases(restored.Checkouts)
 }
@@ -189,8 +204,12 @@ func (m *Manager) summarise(ctx context.Context, s *session) {
 // unsaved describes the work that exists only in this session.
 func (op *operation) unsaved(ctx context.Context) (work []string, err error) {
 	r := op.record()
+	keepers, err := op.keepers(r)
+	if err != nil {
+		return nil, err
+	}
 	losses := func(w workspace.Workspace) error {
-		work, err = w.Losses(ctx, op.host(r.Source.Machine), r.Source.Top)
+		work, err = w.Losses(ctx, keepers...)
 		return err
 	}
 	switch {
@@ -200,7 +219,7 @@ func (op *operation) unsaved(ctx context.Context) (work []string, err error) {
 			err = losses(op.files(r))
 		}
 	case r.Archive != nil:
-		err = workspace.View(ctx, archive.Ref(*r.Archive), filepath.Join(op.dirs.Cache, "views"), losses)
+		err = workspace.View(ctx, archive.Ref(*r.Archive), op.dirs.Cache, losses)
 	}
 	return work, err
 }

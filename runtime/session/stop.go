@@ -67,12 +67,10 @@ func (op *operation) preflight(ctx context.Context, how stop) (workspace.Workspa
 	defer counting.Wait()
 	counting.Go(func() { op.summarise(ctx, op.session) })
 
-	err := w.Preflight(ctx, how.leave)
-	if errors.Is(err, workspace.ErrMissing) && len(w.Checkouts) == 1 && r.Isolated {
-		op.notice(err.Error())
-		w.Checkouts, err = nil, nil
+	if err := w.Preflight(ctx, how.leave); !errors.Is(err, workspace.ErrMissing) || !r.Isolated {
+		return w, err
 	}
-	return w, err
+	return w, nil
 }
 
 // revive sees that the session has a worker and its files in place, whatever
@@ -102,6 +100,9 @@ func (op *operation) endAgent(ctx context.Context, spare int) error {
 			op.noticef("the session's login was not copied back: %v", err)
 		}
 	}
+	if err := op.collectHelpers(ctx, r); err != nil {
+		op.noticef("a helper's login was not copied back: %v", err)
+	}
 	return nil
 }
 
@@ -122,6 +123,11 @@ func (op *operation) seal(ctx context.Context, w workspace.Workspace, how stop) 
 		return err
 	}
 	op.notice(sealed.Notices...)
+	for _, mount := range r.Site.Spec.Mounts {
+		if !mount.ReadOnly {
+			op.noticef("what the agent wrote to the attachment of %s is not archived, and goes with the container", mount.Source)
+		}
+	}
 	return op.save(op.session, func(r *record) {
 		r.Archive, r.Leave = new(api.Archive(sealed.Archive)), nil
 		r.retire()

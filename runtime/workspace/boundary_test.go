@@ -76,7 +76,7 @@ func TestAContainersHooksAndSettingsDoNothingOnBare(t *testing.T) {
 			b.sh(b.dir, "rm mark") // it does work where it was planted
 
 			b.ok(View(b.ctx, c.Archive, b.dir, func(v Workspace) error {
-				_, err := v.Losses(b.ctx, b.dial, b.source)
+				_, err := v.Losses(b.ctx, Keeper{b.dial, b.source})
 				return err
 			}))
 			w.Site, w.Checkouts = home, []Checkout{{Dir: b.dir + "/bare"}}

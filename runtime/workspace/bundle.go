@@ -88,11 +88,11 @@ func withoutPassword(address string) string {
 	return u.String()
 }
 
-// mirrors is a host's cache directory.
-type mirrors string
+// A cache is a host's cache directory.
+type cache string
 
-func (m mirrors) fill(ctx context.Context, req mirrorRequest) (Mirrored, error) {
-	dir := MirrorDir(string(m), req.Project)
+func (c cache) mirror(ctx context.Context, req mirrorRequest) (Mirrored, error) {
+	dir := MirrorDir(string(c), req.Project)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), 0o700), os.MkdirAll(dir, 0o755), os.Chtimes(dir, time.Time{}, time.Now())); err != nil {
 		return Mirrored{}, err
 	}

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,9 +22,13 @@ type CaptureOptions struct {
 // Captured is the result of a capture.
 type Captured struct {
 	Archive archive.Ref // the one before, if neither the files nor Meta changed
-	Changed bool        // whether any file did
+	Changed string      // the first file that did, if any
 	Notices []string
 }
+
+// ErrMissing is Preflight's word that the primary checkout was deleted. That
+// need not stop a capture, which carries its last checkpoint forward.
+const ErrMissing rpc.Code = "the checkout is gone"
 
 // Preflight gives the refusals that Seal would, while the agent still runs.
 func (w Workspace) Preflight(ctx context.Context, leave []string) error {
@@ -61,8 +66,8 @@ func (w Workspace) Seal(ctx context.Context, opts CaptureOptions) (c Captured, e
 		return c, err
 	}
 	again, err := w.capture(ctx, places, opts, recheck)
-	if err == nil && again.Changed {
-		err = errors.New("files changed while they were being archived: end whatever is still writing there, and try again")
+	if err == nil && again.Changed != "" {
+		err = fmt.Errorf("%s changed while it was being archived: end whatever is still writing there, and try again", printable(again.Changed))
 	}
 	if err == nil { // it refuses if the old path is in use again
 		err = w.onClones(ctx, setAsideCall)
@@ -105,7 +110,15 @@ func (w Workspace) conclude(ctx context.Context, store *archive.Writer, list lis
 	m := &archive.Manifest{Header: archive.Header{Meta: meta}}
 	for i, p := range w.places() {
 		t := archive.Tree{Name: p.Name, Dir: archive.Path(p.Dir), Base: p.Base, Entries: list.Trees[i].Entries, Indexes: list.Trees[i].Indexes, Site: w.Site.String()}
-		if p.Name != conversationTree || slices.ContainsFunc(t.Entries, archive.Entry.HasPayload) {
+		switch gone := list.Trees[i].Dir == ""; {
+		case gone && !w.Site.Container && !w.owns(p.Dir):
+			return c, fmt.Errorf("%s is gone, so it has no files to take along", p.Dir)
+		case gone && store.Previous.Tree(p.Name) != nil:
+			list.Notices = append(list.Notices, "The checkout "+p.Dir+" is gone, so its last checkpoint stands for it")
+		case gone:
+			list.Notices = append(list.Notices, "The checkout "+p.Dir+" is gone, and had no checkpoint yet")
+			m.Trees = append(m.Trees, t)
+		case p.Name != conversationTree || slices.ContainsFunc(t.Entries, archive.Entry.HasPayload):
 			m.Trees = append(m.Trees, t)
 		}
 	}
@@ -119,11 +132,11 @@ func (w Workspace) conclude(ctx context.Context, store *archive.Writer, list lis
 			m.Trees = append(m.Trees, old)
 		}
 	}
-	c = Captured{Archive: store.Last, Notices: list.Notices, Changed: !sameFiles(m, store.Previous)}
+	c = Captured{Archive: store.Last, Notices: list.Notices, Changed: difference(m, store.Previous)}
 	if len(lost) > 0 {
 		c.Notices = append(c.Notices, fmt.Sprintf("Lost, since the only copy was in a damaged archive: %s", enumerate(lost)))
 	}
-	if why == recheck || !c.Changed && store.Current() && bytes.Equal(meta, store.Previous.Meta) {
+	if why == recheck || c.Changed == "" && store.Current() && bytes.Equal(meta, store.Previous.Meta) {
 		return c, nil
 	}
 	c.Archive, err = store.Commit(ctx, m)
@@ -146,17 +159,35 @@ func intact(store *archive.Writer, entries []archive.Entry, lost *[]string) (kep
 	return kept
 }
 
-func sameFiles(a, b *archive.Manifest) bool {
-	sameEntry := func(a, b archive.Entry) bool {
-		a.Stamp, a.Pack, a.Offset = b.Stamp, b.Pack, b.Offset
-		return a == b
-	}
+// difference names the first thing in which two manifests' files differ, or is empty.
+func difference(now, before *archive.Manifest) string {
 	sameIndex := func(a, b archive.Index) bool {
 		return a.Worktree == b.Worktree && a.Umask == b.Umask && slices.Equal(a.Except, b.Except)
 	}
-	return len(a.Trees) == len(b.Trees) && !slices.ContainsFunc(a.Trees, func(t archive.Tree) bool {
-		old := b.Tree(t.Name)
-		return old == nil || old.Dir != t.Dir || old.Site != t.Site || !slices.EqualFunc(t.Indexes, old.Indexes, sameIndex) ||
-			!slices.EqualFunc(t.Entries, old.Entries, sameEntry) || !slices.EqualFunc(t.Withheld, old.Withheld, sameEntry)
-	})
+	for _, t := range now.Trees {
+		old := before.Tree(t.Name)
+		if old == nil || old.Dir != t.Dir || old.Site != t.Site {
+			return string(t.Dir)
+		}
+		if name := cmp.Or(firstChange(t.Entries, old.Entries), firstChange(t.Withheld, old.Withheld)); name != "" {
+			return string(name)
+		}
+		if !slices.EqualFunc(t.Indexes, old.Indexes, sameIndex) {
+			return "a tracked file"
+		}
+	}
+	return ""
+}
+
+func firstChange(now, before []archive.Entry) archive.Path {
+	for i := range min(len(now), len(before)) {
+		a, b := now[i], before[i]
+		if a.Stamp, a.Pack, a.Offset = b.Stamp, b.Pack, b.Offset; a != b {
+			return min(a.Path, b.Path)
+		}
+	}
+	if rest := slices.Concat(now[min(len(now), len(before)):], before[min(len(now), len(before)):]); len(rest) > 0 {
+		return rest[0].Path
+	}
+	return ""
 }

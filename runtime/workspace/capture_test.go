@@ -45,7 +45,7 @@ func TestACheckpointLeavesTheAgentsIndexAndLocksAlone(t *testing.T) {
 	b.ok(err)
 	b.equal(b.files(dir)+b.sh(dir, "cksum .git/index"), before)
 
-	if again := b.checkpoint(w); !first.Changed || again.Changed || again.Archive.Path != first.Archive.Path {
+	if again := b.checkpoint(w); first.Changed == "" || again.Changed != "" || again.Archive.Path != first.Archive.Path {
 		t.Fatalf("the checkpoints of the same files were %+v and %+v", first, again)
 	}
 	_, dir, _ = b.move(w, home, RestoreOptions{})
@@ -102,7 +102,7 @@ func TestAWriterThatSurvivesFailsTheStop(t *testing.T) {
 		return dial(ctx)
 	}
 	_, err = w.Seal(b.ctx, CaptureOptions{})
-	b.refused(err, "still writing")
+	b.refused(err, "output changed while")
 	b.sh(dir, "test -s output")
 }
 

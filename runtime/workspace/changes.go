@@ -131,11 +131,12 @@ func (g git) snapshot(ctx context.Context, use func(g git, tree string) error) e
 				return err
 			}
 		}
-		names, err := scratch.records(ctx, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
-		if err != nil {
+		changed, changedErr := scratch.records(ctx, "diff-files", "-z", "--name-only")
+		untracked, err := scratch.untracked(ctx)
+		if err = errors.Join(changedErr, err); err != nil {
 			return err
 		}
-		names = slices.Compact(slices.DeleteFunc(names, isRepository))
+		names := slices.Concat(slices.Compact(changed), slices.DeleteFunc(untracked, isRepository))
 		if err := scratch.reading(strings.Join(names, "\x00")).run(ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
 			return err
 		}

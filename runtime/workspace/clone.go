@@ -47,6 +47,11 @@ func clone(ctx context.Context, req cloneRequest) (Cloned, error) {
 	dir := source.CloneDir(req.Session)
 	err := build(dir, func(partial string) (err error) {
 		c.git = repo(partial)
+		if takeSpare(ctx, partial) {
+			if err := c.tidySpare(); err != nil {
+				return err
+			}
+		}
 		if c.refs, err = c.from.refs(ctx, "refs/remotes", "refs/tags"); err != nil {
 			return err
 		}
@@ -140,13 +145,18 @@ func (c *cloning) checkOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// LFS files are fetched afterwards, all at once.
-	err = c.git.with("GIT_LFS_SKIP_SMUDGE=1").run(ctx, "-c", "checkout.workers=0", "-c", "core.hooksPath="+os.DevNull,
-		"read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
+	err = c.git.readTree(ctx, "HEAD")
 	if err != nil && strings.Contains(err.Error(), "git-lfs") && !hasLFS() {
 		return errNoLFS
 	} else if err != nil {
 		return err
 	}
 	return c.fillLFS(ctx)
+}
+
+// readTree makes the index and the working tree match a commit. LFS files are
+// left as pointers, to be fetched all at once.
+func (g git) readTree(ctx context.Context, commit string) error {
+	return g.with("GIT_LFS_SKIP_SMUDGE=1").run(ctx, "-c", "checkout.workers=0", "-c", "core.hooksPath="+os.DevNull,
+		"read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
 }

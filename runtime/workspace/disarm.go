@@ -172,6 +172,8 @@ func (u *unpacking) disarmConfig(ctx context.Context, name string) error {
 		_, _, key := s.parts()
 		safe := s.among(harmless)
 		switch {
+		case strings.HasPrefix(s.Key, "filter.lfs."):
+			safe = slices.Contains([]string{"true", "git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}, s.Value)
 		case s.Key == "core.worktree":
 			safe = u.inside(path.Dir(name), s.Value)
 		case strings.HasSuffix(key, "url"):

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -116,63 +115,5 @@ func (c *cloning) seedSubmodule(ctx context.Context, top, name, commit string) e
 		err = sub.seedSubmodules(ctx)
 	}
 	c.notices = append(c.notices, sub.notices...)
-	return err
-}
-
-// included lists the ignored files of a checkout that its .worktreeinclude names.
-func included(ctx context.Context, top string) ([]string, error) {
-	if !exists(filepath.Join(top, ".worktreeinclude")) {
-		return nil, nil
-	}
-	g := repo(top)
-	named, err := g.records(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude", "--", ":(exclude)"+clonesDir)
-	if err != nil || len(named) == 0 {
-		return nil, err
-	}
-	ignored, err := g.reading(strings.Join(named, "\x00")).records(ctx, "check-ignore", "-z", "--stdin")
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 { // none is ignored
-		return nil, nil
-	}
-	return slices.DeleteFunc(ignored, func(name string) bool { return strings.HasSuffix(name, "/") }), err
-}
-
-// include copies those files into a new checkout, but never over one of its own.
-func include(ctx context.Context, from, to string) error {
-	names, err := included(ctx, from)
-	if err != nil || len(names) == 0 {
-		return err
-	}
-	root, err := os.OpenRoot(to)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	out := newFileWriter(root)
-	defer out.close()
-	for _, name := range names {
-		err := root.MkdirAll(filepath.Dir(name), 0o777)
-		if err == nil {
-			err = copyInto(out, filepath.Join(from, name), name)
-		}
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return fmt.Errorf("copy %s, which .worktreeinclude names: %w", name, err)
-		}
-	}
-	return nil
-}
-
-func copyInto(out *fileWriter, source, name string) error {
-	if target, err := os.Readlink(source); err == nil {
-		return out.root.Symlink(target, name)
-	}
-	f, err := os.Open(source)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err == nil {
-		_, err = out.write(archive.Entry{Path: archive.Path(name), Mode: info.Mode().Perm(), Payload: archive.Payload{Size: info.Size()}}, f)
-	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -45,6 +46,11 @@ var locators = []string{
 	"GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_PREFIX", "GIT_SHALLOW_FILE",
 }
 
+var hasTerminal = sync.OnceValue(func() bool {
+	tty, err := os.Open("/dev/tty")
+	return err == nil && tty.Close() == nil
+})
+
 func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
 	cmd.Dir, cmd.Stdin = g.dir, g.stdin
@@ -53,8 +59,9 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 		return slices.Contains(locators, name)
 	})
 	cmd.Env = slices.Concat(inherited, []string{"GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0", "LC_ALL=C"}, g.env)
-	// With no terminal ssh can't prompt, and the group takes Git's children with it.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// The group takes Git's children with it, and with no terminal ssh can't
+	// prompt. A worker has none, and reaps any child that leaves its session.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: hasTerminal(), Setpgid: !hasTerminal()}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = time.Second
 	return cmd

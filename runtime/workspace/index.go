@@ -112,6 +112,10 @@ func (f indexFile) flags() uint16       { return binary.BigEndian.Uint16(f.recor
 func (f indexFile) blob() string        { return hex.EncodeToString(f.record[blobAt : len(f.record)-2]) }
 func (f indexFile) time(at int) int64   { return int64(f.field(at))*1e9 + int64(f.field(at+4)) }
 
+func (f indexFile) sameBlob(other indexFile) bool {
+	return bytes.Equal(f.record[blobAt:len(f.record)-2], other.record[blobAt:len(other.record)-2])
+}
+
 func (f indexFile) perm(umask fs.FileMode) fs.FileMode {
 	if f.field(modeAt)&0o100 != 0 {
 		return 0o777 &^ umask

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	unsavedCall rpc.Method[[]Checkout, []work] = "workspace.unsaved"
-	keptCall    rpc.Method[keptRequest, []int] = "workspace.kept"
+	unsavedCall rpc.Method[[]Checkout, []work]  = "workspace.unsaved"
+	notKeptCall rpc.Method[keptRequest, []work] = "workspace.not-kept"
 )
 
 // A work is something in a checkout that its remotes may lack.
@@ -32,22 +32,26 @@ type keptRequest struct {
 	Work []work `json:"work"`
 }
 
-// Losses says, one phrase each, what exists only in the workspace. What is on
-// a remote, even squashed, does not count; nor does what is in the user's own
-// checkout at source, which host can reach. source may be empty.
-func (w Workspace) Losses(ctx context.Context, host rpc.Dialer, source string) (phrases []string, err error) {
+// A Keeper is a checkout of the user's in which work may have landed.
+type Keeper struct {
+	Host rpc.Dialer
+	Dir  string
+}
+
+// Losses says, one phrase each, what exists only in the workspace. What a
+// remote or a keeper has, even squashed, does not count.
+func (w Workspace) Losses(ctx context.Context, keepers ...Keeper) (phrases []string, err error) {
 	all, err := unsavedCall.Call(ctx, w.Dial, w.Checkouts)
 	if err != nil {
 		return nil, err
 	}
-	var safe []int
-	if source != "" && len(all) > 0 {
-		safe, _ = keptCall.Call(ctx, host, keptRequest{source, all}) // a checkout that can't be read keeps nothing
-	}
-	for i, item := range all {
-		if !slices.Contains(safe, i) {
-			phrases = append(phrases, printable(item.What))
+	for _, k := range keepers {
+		if rest, err := notKeptCall.Call(ctx, k.Host, keptRequest{k.Dir, all}); err == nil { // one out of reach keeps nothing
+			all = rest
 		}
+	}
+	for _, item := range all {
+		phrases = append(phrases, printable(item.What))
 	}
 	return phrases, nil
 }
@@ -167,7 +171,7 @@ func (g git) identify(ctx context.Context, item *work, base, end string) (err er
 	}
 	item.Base = base
 	// Work that was rebased begins where it leaves the remote's default branch.
-	if fork, _ := g.output(ctx, "merge-base", cmp.Or(item.Commit, "HEAD"), "refs/remotes/origin/HEAD"); fork != "" && g.run(ctx, "merge-base", "--is-ancestor", base, fork) == nil {
+	if fork, _ := g.output(ctx, "merge-base", cmp.Or(item.Commit, "HEAD"), "refs/remotes/origin/HEAD"); fork != "" && g.isAncestor(ctx, base, fork) {
 		base = fork
 	}
 	ids, err := g.patchIDs(ctx, slices.Concat([]string{"diff-tree"}, patchArgs, []string{base, end, "--"})...)
@@ -205,13 +209,10 @@ func isObjectID(s string) bool {
 	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""
 }
 
-func kept(ctx context.Context, req keptRequest) (safe []int, err error) {
-	for i, item := range req.Work {
-		if (git{dir: req.Dir}).has(ctx, item, "--branches", "--tags", "--remotes") {
-			safe = append(safe, i)
-		}
-	}
-	return safe, nil
+func notKept(ctx context.Context, req keptRequest) ([]work, error) {
+	return slices.DeleteFunc(req.Work, func(item work) bool {
+		return git{dir: req.Dir}.has(ctx, item, "--branches", "--tags", "--remotes")
+	}), nil
 }
 
 func plural(count int, noun string) string {

@@ -51,7 +51,7 @@ func TestTheLossGuardNamesOnlyWhatExistsNowhereElse(t *testing.T) {
 			w, dir := b.clone("s", "")
 			b.sh(dir, "T="+b.dir+"; "+c[0])
 			b.both(w, c[1], func(w Workspace) (string, error) {
-				losses, err := w.Losses(b.ctx, b.dial, b.source)
+				losses, err := w.Losses(b.ctx, Keeper{b.dial, b.source})
 				return strings.Join(losses, "; "), err
 			})
 		})

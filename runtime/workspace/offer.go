@@ -30,7 +30,7 @@ type captureRequest struct {
 }
 
 type listing struct {
-	Trees   []archive.Tree `json:"trees"`
+	Trees   []archive.Tree `json:"trees"` // one that is gone has no Dir
 	Notices []string       `json:"notices,omitempty"`
 }
 
@@ -40,7 +40,10 @@ type demand struct {
 }
 
 func preflight(ctx context.Context, req captureRequest) (rpc.None, error) {
-	_, err := surveyPlaces(ctx, req.Places, req.Leave, true)
+	v, err := surveyPlaces(ctx, req.Places, req.Leave, true)
+	if err == nil && len(v.scans) > 0 && v.scans[0].missing {
+		err = ErrMissing.Errorf("the checkout %s is gone", v.scans[0].Dir)
+	}
 	return rpc.None{}, err
 }
 

@@ -23,6 +23,9 @@ import (
 // MaxIgnored is how many bytes of ignored files one archive takes.
 const MaxIgnored = 1 << 30
 
+// ErrTooLarge refuses a stop that would go over that.
+const ErrTooLarge rpc.Code = "too many ignored files"
+
 // omits decides whether a file stays out of the archive, and notes why.
 func (s *scan) omits(it item) bool {
 	name := string(it.Path)
@@ -122,12 +125,6 @@ func surveyPlaces(ctx context.Context, places []place, leave []string, strict bo
 	v.note("Left out of this checkpoint, since ignored files take over 1 GiB: %s", slices.Collect(maps.Keys(dropped)))
 	return v, nil
 }
-
-// The refusals of a capture.
-const (
-	ErrTooLarge rpc.Code = "too many ignored files"
-	ErrMissing  rpc.Code = "the checkout is gone"
-)
 
 // beneath reports whether name or a directory above it is one of a set.
 func beneath(name string, in func(string) bool) bool {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
@@ -197,9 +198,11 @@ func (p *plan) deliver(ctx context.Context, dial rpc.Dialer, source *archive.Rea
 		if err := send(w, p); err != nil {
 			return err
 		}
-		for range p.Trees {
+		for {
 			d, err := receive[demand](w)
-			if err != nil {
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
 				return err
 			}
 			for _, at := range d.Files {
@@ -215,7 +218,6 @@ func (p *plan) deliver(ctx context.Context, dial rpc.Dialer, source *archive.Rea
 				return err
 			}
 		}
-		return nil
 	})
 	for i := range notices {
 		notices[i] = printable(notices[i])

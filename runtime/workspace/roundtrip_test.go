@@ -41,7 +41,7 @@ git gc --quiet
 echo SECRET=$N >.env; mkdir -p build/x; echo $N >build/x/out; echo $N >src/$N.log
 mkdir locked$N; echo $N >locked$N/f; chmod 500 locked$N
 echo '* text=auto' >.gitattributes; printf 'x\r\ny\r\n' >dos$N; git add -A; git commit -m dos
-git config filter.rot.clean 'tr a-z n-za-m'; echo 'rot* filter=rot' >>.gitattributes; echo plain >rot$N; git add -A; git commit -m rot
+git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'; echo 'rot* filter=rot' >>.gitattributes; echo plain >rot$N; git add -A; git commit -m rot
 git init --template= inner$N; cd inner$N; echo $N >f; git add f; git commit -m inner; echo dirty >g
 git submodule add "$ORIGIN" sub$N; cd sub$N; echo $N >a; git commit -am unpushed; echo dirty >b
 head -c 1200000 /dev/urandom >big$N; git add big$N

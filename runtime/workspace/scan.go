@@ -32,6 +32,7 @@ type scan struct {
 	leave   []string
 	began   time.Time
 	walkers errgroup.Group
+	missing bool
 
 	mu        sync.Mutex
 	items     []item
@@ -64,7 +65,7 @@ func scanPlace(ctx context.Context, p place, leave []string) (*scan, error) {
 	case p.Name == conversationTree:
 		err = s.conversation(ctx)
 	case p.isCheckout() && !exists(p.Dir):
-		err = ErrMissing.Errorf("the checkout %s is gone: only its last archive is left", p.Dir)
+		s.missing = true
 	default:
 		err = s.dir(ctx, p.Dir, ".", scope{})
 	}
@@ -249,7 +250,10 @@ func settled(st *unix.Stat_t, now time.Time) bool {
 
 // tree returns the listing, without hashes.
 func (s *scan) tree() (archive.Tree, error) {
-	t := archive.Tree{Entries: make([]archive.Entry, len(s.items))}
+	if s.missing {
+		return archive.Tree{}, nil
+	}
+	t := archive.Tree{Dir: archive.Path(s.Dir), Entries: make([]archive.Entry, len(s.items))}
 	for i, it := range s.items {
 		t.Entries[i] = it.Entry
 	}

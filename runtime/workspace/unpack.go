@@ -10,12 +10,9 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
-	"runtime"
 	"slices"
-	"time"
+	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
@@ -31,6 +28,11 @@ func unpack(ctx context.Context, _ rpc.None, pipe rpc.Pipe) (notices []string, e
 	for i, to := range p.Destinations {
 		u := unpacking{wire: w, destination: to, tree: p.Trees[i], number: i}
 		fill := func(dir string) (err error) {
+			if x := u.tree.Indexes; to.isCheckout() && len(x) > 0 && x[0].Worktree == "." && takeSpare(ctx, dir) {
+				if u.spare, err = readSpare(dir, x[0].Format); err != nil {
+					return err
+				}
+			}
 			if u.root, err = os.OpenRoot(dir); err != nil {
 				return err
 			}
@@ -59,6 +61,7 @@ type unpacking struct {
 	tree    archive.Tree
 	number  int
 	root    *os.Root
+	spare   map[archive.Path]indexFile // what the directory holds already, or nil
 	dropped []string
 }
 
@@ -66,11 +69,33 @@ func (u *unpacking) run(ctx context.Context, personal Settings) error {
 	if err := u.tree.Validate(); err != nil {
 		return err
 	}
-	if err := u.receiveFiles(); err != nil {
+	// The index comes first, since it says which of a spare's files can stay.
+	inGit := func(e archive.Entry) bool { return e.Path == ".git" || strings.HasPrefix(string(e.Path), ".git/") }
+	if err := u.receiveFiles(inGit); err != nil {
 		return err
 	}
-	for _, x := range u.tree.Indexes {
-		if err := u.checkOut(ctx, x); err != nil {
+	var top *checkout
+	if u.spare != nil {
+		var err error
+		if top, err = u.readIndex(u.tree.Indexes[0]); err != nil {
+			return err
+		}
+		if err := u.reuseSpare(top); err != nil {
+			return err
+		}
+	}
+	if err := u.receiveFiles(func(e archive.Entry) bool { return !inGit(e) }); err != nil {
+		return err
+	}
+	for i, x := range u.tree.Indexes {
+		c, err := top, error(nil)
+		if i > 0 || top == nil {
+			c, err = u.readIndex(x)
+		}
+		if err == nil {
+			err = u.checkOut(ctx, c)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -105,10 +130,11 @@ func (u *unpacking) clear(e archive.Entry) error {
 	return nil
 }
 
-func (u *unpacking) receiveFiles() error {
+func (u *unpacking) receiveFiles(among func(archive.Entry) bool) error {
 	var d demand
 	for i, e := range u.tree.Entries {
 		switch {
+		case !among(e):
 		case e.Kind == archive.Dir:
 			if err := u.root.MkdirAll(string(e.Path), 0o700); err != nil {
 				return err
@@ -148,98 +174,4 @@ func (u *unpacking) link(source string, e archive.Entry) bool {
 	}
 	defer dir.Close()
 	return unix.Linkat(unix.AT_FDCWD, source, int(dir.Fd()), path.Base(string(e.Path)), 0) == nil
-}
-
-// checkOut writes the files that an index stands for, exactly as their blobs
-// are, and tells the index of them.
-func (u *unpacking) checkOut(ctx context.Context, from archive.Index) error {
-	name := path.Join(string(from.GitDir), "index")
-	data, err := u.root.ReadFile(name)
-	if err != nil {
-		return err
-	}
-	x, err := parseIndex(data, from.Format)
-	if err != nil {
-		return err
-	}
-	except := map[archive.Path]bool{}
-	for _, p := range from.Except {
-		except[p] = true
-	}
-	var files []indexFile
-	for _, f := range x.files {
-		if u.View { // a .gitignore counts only as a file
-			f.assume(!except[f.path] && path.Base(string(f.path)) != ".gitignore")
-		}
-		if !except[f.path] && (!u.View || path.Base(string(f.path)) == ".gitignore") {
-			files = append(files, f)
-		}
-	}
-	writers, ctx := errgroup.WithContext(ctx)
-	for files := range slices.Chunk(files, max(len(files)/min(runtime.GOMAXPROCS(0), 8)+1, 256)) {
-		writers.Go(func() error { return u.writeBlobs(ctx, from, files) })
-	}
-	if err := writers.Wait(); err != nil {
-		return err
-	}
-	return u.root.WriteFile(name, x.sealed(), 0o666)
-}
-
-func (u *unpacking) writeBlobs(ctx context.Context, from archive.Index, files []indexFile) error {
-	out := newFileWriter(u.root)
-	defer out.close()
-	return readBlobs(ctx, filepath.Join(u.root.Name(), string(from.GitDir)), from.Format, files, true, func(i int, size int64, r io.Reader) error {
-		f := files[i]
-		e := archive.Entry{Path: archive.Path(path.Join(string(from.Worktree), string(f.path))), Mode: f.perm(from.Umask), Modified: f.time(mtimeAt)}
-		if e.Size = size; size != int64(f.field(sizeAt)) {
-			return fmt.Errorf("%w: Git's object for %s is missing", archive.ErrDamaged, printable(string(e.Path)))
-		}
-		st, err := out.write(e, r)
-		f.adopt(&st)
-		return err
-	})
-}
-
-// A fileWriter creates files beneath a root, quickest when in the order of their paths.
-type fileWriter struct {
-	root   *os.Root
-	dir    *os.Root
-	name   archive.Path // of dir
-	buffer []byte
-}
-
-func newFileWriter(root *os.Root) *fileWriter {
-	return &fileWriter{root: root, buffer: make([]byte, 64<<10)}
-}
-
-func (w *fileWriter) write(e archive.Entry, content io.Reader) (st unix.Stat_t, err error) {
-	if parent := e.Path.Parent(); w.dir == nil || w.name != parent {
-		w.close()
-		if w.dir, err = w.root.OpenRoot(string(parent)); err != nil {
-			return st, err
-		}
-		w.name = parent
-	}
-	name := path.Base(string(e.Path))
-	// O_NONBLOCK spares four system calls that would set and clear it.
-	f, err := w.dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|unix.O_NONBLOCK, 0o600)
-	if err != nil {
-		return st, fmt.Errorf("in %s: %w", printable(string(w.name)), err)
-	}
-	n, err := io.CopyBuffer(struct{ io.Writer }{f}, io.LimitReader(content, e.Size), w.buffer)
-	if err == nil && n != e.Size {
-		err = io.ErrUnexpectedEOF
-	}
-	if err == nil && e.Modified != 0 {
-		err = w.dir.Chtimes(name, time.Time{}, time.Unix(0, e.Modified))
-	}
-	err = errors.Join(err, f.Chmod(e.Mode), unix.Fstat(int(f.Fd()), &st), f.Close())
-	return st, err
-}
-
-func (w *fileWriter) close() {
-	if w.dir != nil {
-		w.dir.Close()
-		w.dir = nil
-	}
 }

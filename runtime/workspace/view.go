@@ -13,15 +13,18 @@ import (
 	"github.com/tmux-mj/tmux-mj/state/archive"
 )
 
+const viewsDir = "views"
+
 // View calls use with a stand-in for a stopped session's workspace, good for
-// reading its changes. It is unpacked on the controller, under scratchDir,
+// reading its changes. It is unpacked on the controller, under cacheDir,
 // without hooks, settings that run commands, ignored files or unchanged ones.
-func View(ctx context.Context, from archive.Ref, scratchDir string, use func(Workspace) error) (err error) {
+func View(ctx context.Context, from archive.Ref, cacheDir string, use func(Workspace) error) (err error) {
 	source, err := from.Open(ctx)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
+	scratchDir := filepath.Join(cacheDir, viewsDir)
 	if err := os.MkdirAll(scratchDir, 0o700); err != nil {
 		return err
 	}

@@ -106,6 +106,10 @@ func ServeWorker(s *rpc.Server) {
 	sweepCall.Handle(s, eachClone(sweep))
 	summaryCall.Handle(s, summarise)
 	unsavedCall.Handle(s, unsaved)
+	diffCall.Handle(s, diff)
+	exportCall.Handle(s, export)
+	includeCall.Handle(s, takeIncluded)
+	measureCall.Handle(s, measure)
 }
 
 // ServeHost adds the calls about a machine's projects, and those of
@@ -114,6 +118,10 @@ func ServeHost(s *rpc.Server, cacheDir string) {
 	ServeWorker(s)
 	inspectCall.Handle(s, inspect)
 	versionCall.Handle(s, version)
-	mirrorCall.Handle(s, mirrors(cacheDir).fill)
-	keptCall.Handle(s, kept)
+	mirrorCall.Handle(s, cache(cacheDir).mirror)
+	cachesCall.Handle(s, cache(cacheDir).list)
+	collectCall.Handle(s, cache(cacheDir).collect)
+	stockCall.Handle(s, stock)
+	landCall.Handle(s, land)
+	notKeptCall.Handle(s, notKept)
 }

@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+func init() { root.AddCommand(diffCommand(), landCommand(), diskCommand()) }
+
+func diffCommand() *cobra.Command {
+	var req api.DiffRequest
+	cmd := onSession(workGroup, "diff SESSION", "Print a patch of all that a session has changed, committed or not",
+		"  mj diff fix-login\n  mj diff fix-login | git apply",
+		func(cmd *cobra.Command, args []string) error {
+			daemon, err := api.Connect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			asJSON, onTerminal := cmd.Flags().Lookup("json").Value.String() == "true", term.IsTerminal(int(os.Stdout.Fd()))
+			req.Session, req.Binary = args[0], asJSON || !onTerminal
+			var whole strings.Builder
+			_, err = api.Diff.Call(cmd.Context(), daemon, req, func(patch *rpc.Stream) (err error) {
+				switch {
+				case asJSON:
+					_, err = io.Copy(&whole, patch)
+				case onTerminal:
+					err = showLines(patch)
+				default:
+					_, err = io.Copy(os.Stdout, patch)
+				}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return report(cmd, map[string]string{"patch": whole.String()}, func() {})
+		})
+	cmd.Flags().StringVar(&req.Repo, "repo", "", "only the repository `NAME` of a bundle")
+	return cmd
+}
+
+// showLines copies an agent's text to the terminal, which it must not control.
+func showLines(text io.Reader) error {
+	in, out := bufio.NewReader(text), bufio.NewWriter(os.Stdout)
+	for {
+		line, err := in.ReadString('\n')
+		fmt.Fprint(out, printable(strings.Replace(line, "\r\n", "\n", 1)))
+		if err == io.EOF {
+			return out.Flush()
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func landCommand() *cobra.Command {
+	var req api.LandRequest
+	var merge, squash bool
+	cmd := onSession(workGroup, "land SESSION", "Bring a session's commits into your own checkout, as a branch",
+		"  mj land fix-login\n  mj land fix-login --uncommitted --squash -m 'Fix the login'",
+		func(cmd *cobra.Command, args []string) (err error) {
+			switch req.Session = args[0]; {
+			case merge:
+				req.How = api.AsMerge
+			case squash:
+				req.How = api.AsSquash
+			case req.Message != "":
+				return usagef("--message needs --merge or --squash")
+			}
+			req.Here, _ = os.Getwd() // only a last resort
+			if req.Dir != "" {
+				if req.Dir, err = absolute(req.Dir); err != nil {
+					return err
+				}
+			}
+			landed, err := call(cmd.Context(), api.Land, req)
+			if err != nil {
+				return err
+			}
+			remark(api.Outcome{Notices: landed.Notices})
+			return report(cmd, landed, func() { fmt.Println(oneLine(describeLanding(landed))) })
+		})
+	flags := cmd.Flags()
+	flags.BoolVar(&merge, "merge", false, "then merge it into the checked-out branch")
+	flags.BoolVar(&squash, "squash", false, "then add it to the checked-out branch as one commit")
+	flags.BoolVar(&req.Uncommitted, "uncommitted", false, "also uncommitted and untracked files, as one more commit")
+	flags.StringVarP(&req.Message, "message", "m", "", "the `TEXT` of the merge or squash commit")
+	flags.StringVar(&req.Branch, "branch", "", "the branch's `NAME` (default mj/ and the title)")
+	flags.StringVar(&req.Dir, "into", "", "a checkout at `DIR` on this machine (default the one that the session came from)")
+	flags.StringVar(&req.Repo, "repo", "", "the repository `NAME` of a bundle (default the primary one)")
+	cmd.MarkFlagsMutuallyExclusive("merge", "squash")
+	return cmd
+}
+
+func describeLanding(l api.Landed) string {
+	line := fmt.Sprintf("landed %d commits as %s in %s", l.Commits, l.Branch, l.Dir)
+	if l.Commits == 1 {
+		line = strings.Replace(line, "commits", "commit", 1)
+	}
+	if l.Machine != api.LocalMachine {
+		line += " on " + l.Machine
+	}
+	if l.Into != "" {
+		line += ", and on into " + l.Into
+	}
+	return line
+}
+
+func diskCommand() *cobra.Command {
+	var req api.DiskRequest
+	cmd := withJSON(&cobra.Command{
+		Use: "disk", Short: "Show the space that sessions, archives and caches take", GroupID: setupGroup, Args: cobra.NoArgs,
+		Long:    "Show the space that sessions, archives and caches take.\nA project's checkouts and archives share files, so the rows add up to more than the disk holds.",
+		Example: "  mj disk\n  mj disk --collect",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			all, err := call(cmd.Context(), api.Disk, req)
+			if err != nil {
+				return err
+			}
+			return report(cmd, all, func() {
+				rows := [][]string{{"KIND", "SIZE", "MACHINE", "NAME"}}
+				for _, f := range all {
+					name := cmp.Or(f.Name, f.Session)
+					if !f.Expires.IsZero() {
+						name += " (until " + f.Expires.Local().Format(time.DateOnly) + ")"
+					}
+					rows = append(rows, []string{f.Kind, fmt.Sprintf("%9s", units.BytesSize(float64(f.Bytes))), f.Machine, name})
+				}
+				table(rows)
+			})
+		},
+	})
+	cmd.Flags().BoolVar(&req.Collect, "collect", false, "first remove old checkpoints, expired trash and idle caches, as the daemon does hourly")
+	return cmd
+}

@@ -1,0 +1,142 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
+	"github.com/tmux-mj/tmux-mj/state/archive"
+)
+
+func init() {
+	features = append(features, func(m *Manager, s *rpc.Server) { api.Disk.Handle(s, m.disk) })
+}
+
+// collectHourly keeps the disks in order.
+func (m *Manager) collectHourly() {
+	for next := time.After(time.Minute); ; next = time.After(time.Hour) {
+		select {
+		case <-m.life.Done():
+			return
+		case <-next:
+		}
+		if err := m.cleanUp(m.life, false); err != nil && m.life.Err() == nil {
+			log.Printf("housekeeping: %v", err)
+		}
+	}
+}
+
+// cleanUp removes expired trash, old archives, and idle caches and spares.
+// Unless asked, it starts no host and logs in nowhere for that.
+func (m *Manager) cleanUp(ctx context.Context, asked bool) error {
+	landed, err := landings.All(m.store)
+	known := map[string]bool{}
+	for _, r := range m.where(func(*record) bool { return true }) {
+		if known[r.ID] = true; !r.Destroyed.IsZero() {
+			err = errors.Join(err, m.chore(ctx, m.add(r.ID), "clean-up", (*operation).expire))
+		}
+	}
+	for key, l := range landed {
+		if !known[l.Session] {
+			err = errors.Join(err, landings.Delete(m.store, key))
+		}
+	}
+	err = errors.Join(err, m.archives.Collect(ctx, time.Now()))
+	for _, machine := range m.fleet().Machines {
+		if wanted := m.wanted(machine.ID); machine.Reachable && (asked || machine.ID == api.LocalMachine || len(wanted.Projects) > 0) {
+			err = errors.Join(err, workspace.Collect(ctx, m.host(machine.ID), wanted))
+		}
+	}
+	return err
+}
+
+// wanted returns what the sessions need of a machine's caches and spares.
+func (m *Manager) wanted(machine string) workspace.Collection {
+	c := workspace.Collection{Tops: map[string]bool{}}
+	for _, r := range m.where(func(*record) bool { return true }) {
+		if r.Site.Machine == machine && !slices.Contains(c.Projects, r.Source.Key) {
+			c.Projects = append(c.Projects, r.Source.Key)
+		}
+		if r.Source.Machine == machine && r.Isolated {
+			c.Tops[r.Source.Top] = c.Tops[r.Source.Top] || r.listed()
+		}
+	}
+	return c
+}
+
+// disk leaves out what is on a machine that can't be reached.
+func (m *Manager) disk(ctx context.Context, req api.DiskRequest) ([]api.Footprint, error) {
+	if req.Collect {
+		rpc.Progress(ctx, "collecting")
+		if err := m.cleanUp(ctx, true); err != nil {
+			return nil, fmt.Errorf("collect: %w", err)
+		}
+	}
+	rpc.Progress(ctx, "measuring")
+	var mu sync.Mutex
+	all := []api.Footprint{}
+	add := func(f api.Footprint, err error) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if err == nil && f.Bytes > 0 {
+			all = append(all, f)
+		}
+		return ctx.Err()
+	}
+	var asks errgroup.Group
+	asks.SetLimit(8)
+	for _, r := range m.where(func(r *record) bool { return r.Site.Used && r.Isolated && r.Activity != api.Unreachable }) {
+		asks.Go(func() error {
+			size, err := workspace.Measure(ctx, m.files(r).Dial, r.Site.Checkouts...)
+			return add(api.Footprint{Kind: "checkout", Name: r.Title, Session: r.ID, Machine: r.Site.Machine, Path: r.Cwd, Bytes: size}, err)
+		})
+	}
+	held, err := m.archives.All()
+	titles := map[string]string{}
+	for _, r := range m.where(func(*record) bool { return true }) {
+		titles[r.ID] = r.Title
+	}
+	for _, h := range held {
+		f := api.Footprint{Kind: "archive", Name: titles[h.Header.Session], Session: h.Header.Session, Machine: api.LocalMachine, Path: h.Ref.Path}
+		if !h.Trashed.IsZero() {
+			f.Kind, f.Expires = "trash", h.Trashed.Add(archive.TrashLife)
+		}
+		asks.Go(func() (err error) {
+			f.Bytes, err = h.Ref.Size()
+			return add(f, err)
+		})
+	}
+	asks.Go(func() error {
+		size, err := workspace.Measure(ctx, m.host(api.LocalMachine), string(m.archives))
+		return add(api.Footprint{Kind: "store", Name: "all archives", Machine: api.LocalMachine, Path: string(m.archives), Bytes: size}, err)
+	})
+	for _, machine := range m.fleet().Machines {
+		if !machine.Reachable && machine.ID != api.LocalMachine {
+			continue
+		}
+		asks.Go(func() error {
+			caches, err := workspace.Caches(ctx, m.host(machine.ID), slices.Collect(maps.Keys(m.wanted(machine.ID).Tops)))
+			for _, f := range caches {
+				f.Machine = machine.ID
+				err = add(f, err)
+			}
+			return ctx.Err()
+		})
+	}
+	err = errors.Join(err, asks.Wait())
+	slices.SortFunc(all, func(a, b api.Footprint) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path))
+	})
+	return all, err
+}

@@ -1,0 +1,48 @@
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// stock makes a spare, though the project is too small to be given one.
+func (b *bench) stock() string {
+	b.Helper()
+	b.ok(makeSpare(b.ctx, b.source))
+	return spareOf(b.source)
+}
+
+func TestACloneFromASpareIsLikeAnyOther(t *testing.T) {
+	b := newBench(t)
+	inode := b.sh(b.stock(), "echo tampered >run; touch stray; ls -i src/c")
+	b.sh(b.source, "git rm -q b; echo newer >a; echo n >n; git add -A; git commit -qm newer; git push -q")
+	_, dir := b.clone("s", "")
+	b.equal(b.sh(dir, "ls -i src/c"), inode)
+	b.equal(b.sh(dir, "git status -sb --ignored; cat a n run; test ! -e b; git fsck"), "## main...origin/main\nnewer\nn\ntrue")
+}
+
+func TestARestoreFromASpareIsLikeAnyOther(t *testing.T) {
+	b := newBench(t)
+	w, dir := b.clone("s", "")
+	b.sh(dir, "echo work >a; git rm -qr src/deep; git commit -qam work; echo file >src/deep; rm link; mkdir link; echo dirty >b; touch -d 2100-01-01 .git/index")
+	const look = "git status -sb --ignored; find . -name .git -prune -o -print | sort; cat a b run src/deep"
+	want := b.sh(dir, look)
+	inode := b.sh(b.stock(), "echo tampered >run; touch stray; ls -i src/c")
+	_, dir, _ = b.move(w, home, RestoreOptions{})
+	b.equal(b.sh(dir, "ls -i src/c"), inode)
+	b.equal(b.sh(dir, look), want)
+}
+
+func TestOnlyIdleCachesAndSparesAreCollected(t *testing.T) {
+	b := newBench(t)
+	b.sh(b.dir, "mkdir -p cache/git/used cache/git/idle cache/git/recent cache/build/idle cache/runtimes/old source/.mj/clones/x.1.deleted source/.mj/clones/live")
+	for _, dir := range []string{"git/used", "git/idle", "build/idle", "runtimes/old"} {
+		b.ok(os.Chtimes(filepath.Join(b.dir, "cache", dir), time.Time{}, time.Now().Add(-cacheLife-time.Hour)))
+	}
+	spare := b.stock()
+	b.ok(Collect(b.ctx, b.dial, Collection{Projects: []string{"used"}, Tops: map[string]bool{b.source: false}}))
+	b.equal(b.sh(b.dir, "echo cache/*/* source/.mj/clones/*")+fmt.Sprint(" ", exists(spare)), "cache/git/recent cache/git/used cache/runtimes/old source/.mj/clones/live false")
+}
