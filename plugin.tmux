@@ -4,12 +4,12 @@
 
 cd "$(dirname "$0")" || exit 1
 
-# say shows a message now or, while tmux.conf is being read, to the first client.
+# say shows a message for so many ms: now or, while tmux.conf is being read, to the first client.
 say() {
 	text="mj: $(printf %s "$1" | sed 's/[#%]/&&/g')"
 	hook='client-session-changed[7702]'
 	if [ -n "$(tmux list-clients)" ]; then
-		tmux set-hook -gu "$hook" \; display-message -d 8000 "$text"
+		tmux set-hook -gu "$hook" \; display-message -d "${2:-8000}" "$text"
 	else
 		text=$(printf %s "$text" | sed 's/["$\\]/\\&/g')
 		tmux set-hook -g "$hook" "display-message -d 8000 \"$text\" ; set-hook -gu '$hook'"
@@ -32,11 +32,21 @@ obstacle() {
 	fi
 }
 
+tick() {
+	seconds=0
+	while sleep 30; do
+		seconds=$((seconds + 30))
+		say "still building, after $seconds seconds" 1500
+	done
+}
+
 build() {
 	say "building in the background, which takes a few minutes the first time"
 	[ -x bin/mj ] || tmux set-environment -gh mj_status "mj: building…"
+	tick &
 	scripts/build >bin/build.log 2>&1
 	failed=$?
+	kill $!
 	[ "$(tmux display-message -p '#{mj_status}')" != "mj: building…" ] || tmux set-environment -ghu mj_status
 	if [ "$failed" = 0 ]; then
 		say "built and ready"

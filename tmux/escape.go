@@ -84,6 +84,14 @@ func Drawn(text string) string {
 	})
 }
 
+// Shorten cuts text down to so many characters, the last an ellipsis.
+func Shorten(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return text
+}
+
 func oneLine(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {

@@ -26,9 +26,7 @@ func lacksMessageClient(err error) bool {
 // message lasts long enough to be read: the stock display-time is 750 ms.
 func message(text string, flags ...string) Command {
 	const enough, longest = "4000", 400
-	if runes := []rune(text); len(runes) > longest {
-		text = string(runes[:longest]) + "…"
-	}
+	text = Shorten(text, longest)
 	show := func(flags ...string) string {
 		return append(append(Command{"display-message"}, flags...), "--", keepPercent(literal(Drawn(text)))).String()
 	}

@@ -17,7 +17,8 @@ type look struct {
 
 func lookOf(s api.Session) look { return look{s.Title, s.Status(), s.Glyph(), s.Unread} }
 
-func (l look) name() string { return l.glyph + " " + l.title }
+// name leaves room in the status line for other windows.
+func (l look) name() string { return l.glyph + " " + tmux.Shorten(l.title, 32) }
 
 // unreadOption holds the session's id for as long as it has unseen work.
 const unreadOption = "@mj-unread"

@@ -57,8 +57,11 @@ func (n notice) after(s api.Session) notice {
 }
 
 func (s shown) headline() string {
-	if s.notice.event == waiting {
+	switch {
+	case s.notice.event == waiting:
 		return s.look.name() + " needs you"
+	case s.look.status == string(api.Exited):
+		return s.look.name() + " has exited"
 	}
 	return s.look.name() + " is done"
 }
