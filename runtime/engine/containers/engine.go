@@ -13,6 +13,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"time"
+
+	"github.com/moby/locker"
 
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
@@ -26,7 +29,11 @@ type Engine struct {
 	owner  string
 	dir    string // holds a directory for each session
 	pulls  pulls
+	turns  locker.Locker // by session: a Remove waits for the Start that it is to undo
 }
+
+// longestStart allows for unpacking a large image, or booting a VM.
+const longestStart = 10 * time.Minute
 
 func newEngine(kind engine.Kind, d driver.Driver, owner, dataDir string) *Engine {
 	return &Engine{traits: kind.Traits(), driver: d, owner: owner, dir: filepath.Join(dataDir, "containers", string(kind))}
@@ -38,6 +45,12 @@ func (e *Engine) id(session string) (driver.ID, error) {
 		return driver.ID{}, fmt.Errorf("%q is not a session id", session)
 	}
 	return driver.ID{Owner: e.owner, Session: session, Dir: filepath.Join(e.dir, session)}, nil
+}
+
+// turn waits for the session's turn, and returns what ends it.
+func (e *Engine) turn(id driver.ID) (end func()) {
+	e.turns.Lock(id.Session)
+	return func() { _ = e.turns.Unlock(id.Session) } // fails only for a name that is not locked
 }
 
 // Probe implements [engine.Engine].
@@ -60,16 +73,21 @@ func (e *Engine) Start(ctx context.Context, spec engine.Spec) (notices []string,
 	if err != nil {
 		return nil, err
 	}
+	defer e.turn(id)()
 	facts, err := e.driver.Probe(ctx)
 	if err != nil {
 		return nil, err
 	}
 	state := e.driver.Check(ctx, id)
+
+	// A runtime goes on creating after its client has left, so we see it through too.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestStart)
+	defer cancel()
 	switch {
 	case errors.Is(state, engine.ErrGone):
 		notices, err = e.create(ctx, id, spec, facts)
 	case errors.Is(state, engine.ErrNotRunning):
-		err = furnish(id, spec)
+		err = cmp.Or(sourcesRemain(spec), furnish(id, spec))
 	default:
 		return nil, state
 	}
@@ -150,6 +168,7 @@ func (e *Engine) Remove(ctx context.Context, session string) error {
 	if err != nil {
 		return err
 	}
+	defer e.turn(id)()
 	if err := e.driver.Delete(ctx, id); err != nil {
 		return fmt.Errorf("remove %s from %s: %w", id.Name(), e.traits.Title, err)
 	}

@@ -2,6 +2,7 @@ package containers_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,8 +11,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
@@ -102,6 +105,10 @@ func TestWritesToAttachmentsNeverReachTheSource(t *testing.T) {
 			cd "/mnt/with space"; (echo changed >file; mkdir new; echo built >/opt/mj/build/out) 2>/dev/null || echo built >/opt/mj/build/out
 			cat file`, want)
 		f.check(f.Halt(f.Context(), f.spec.Session))
+		f.check(errors.Join(os.RemoveAll(readOnly), os.RemoveAll(tools)))
+		_, err := f.Start(f.Context(), f.spec)
+		f.refuses(err, readOnly+" is gone")
+		f.check(os.Mkdir(readOnly, 0o755))
 		f.start()
 		f.expect(f.connect(), `cat "/mnt/with space/file"`, want)
 		entries, _ := os.ReadDir(writable)
@@ -118,9 +125,12 @@ func TestWritesToAttachmentsNeverReachTheSource(t *testing.T) {
 func TestAMountUnderAReadOnlyAttachmentIsNotWritten(t *testing.T) {
 	conform(t, func(f *fixture) {
 		f.spec.Mounts = []api.Mount{{Source: filepath.Join(f.mounted, "parent"), ReadOnly: true}}
-		f.start()
+		if _, err := f.Start(f.Context(), f.spec); err != nil && f.kind == engine.Podman {
+			f.refuses(err, "parent") // the kernel lets only root uncover what a mount hides
+			return
+		}
 		f.expect(f.connect(), "touch /mnt/parent/child/new 2>/dev/null || echo refused", "refused")
-	}, "docker", "containerd")
+	}, "podman", "docker", "containerd")
 }
 
 func TestTheBoundaryHoldsAndLimitsAreKeptOrSaidNotToBe(t *testing.T) {
@@ -165,6 +175,34 @@ func TestThePrivateNetworkLeadsToItsGateway(t *testing.T) {
 				_, err = f.Connect(f.Context(), f.spec.Session)
 			}
 		}
+	}, "docker", "containerd")
+}
+
+func TestPodmanNeverFallsBackOnTheHostsNetwork(t *testing.T) {
+	conform(t, func(f *fixture) {
+		f.spec.Network = engine.PrivateNetwork
+		if _, err := f.Start(f.Context(), f.spec); err != nil {
+			f.refuses(err, `network to "none" or "host"`)
+			return
+		}
+		ours, err := os.Readlink("/proc/self/ns/net")
+		f.check(err)
+		f.expect(f.connect(), fmt.Sprintf("test $(readlink /proc/self/ns/net) != %q && echo private", ours), "private")
+	}, "podman")
+}
+
+func TestRemoveUndoesAStartThatWasCancelled(t *testing.T) {
+	conform(t, func(f *fixture) {
+		ctx, cancel := context.WithCancel(f.Context())
+		var starting sync.WaitGroup
+		starting.Go(func() { _, _ = f.Start(ctx, f.spec) })
+		for made := []string(nil); made == nil; runtime.Gosched() {
+			made, _ = filepath.Glob(filepath.Join(f.data, "*/containers/*/*"))
+		}
+		cancel()
+		f.check(f.Remove(f.Context(), f.spec.Session))
+		starting.Wait()
+		f.lists(f)
 	}, "docker", "containerd")
 }
 

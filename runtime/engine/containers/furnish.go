@@ -3,7 +3,9 @@ package containers
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,6 +15,17 @@ import (
 )
 
 func workerDir(id driver.ID) string { return filepath.Join(id.Dir, "bin") }
+
+// sourcesRemain explains the one thing that can keep a halted container, and the
+// work in it, from coming back.
+func sourcesRemain(spec engine.Spec) error {
+	for _, m := range spec.Mounts {
+		if _, err := os.Stat(m.Source); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("the attachment %s is gone: put a directory there again, even an empty one", m.Source)
+		}
+	}
+	return nil
+}
 
 // furnish puts in place what a container that is not running will mount. Its
 // worker is a link or copy of its own, so that neither an update nor a deleted

@@ -47,9 +47,14 @@ func (d *Driver) Create(ctx context.Context, c driver.Container) error {
 			return err
 		}
 	}
+	platform, err := platformOf(c.Image)
+	if err != nil {
+		return err
+	}
 	_, err = api.ContainerCreate(ctx, client.ContainerCreateOptions{
 		Name:       c.Name(),
 		HostConfig: host,
+		Platform:   platform,
 		Config: &container.Config{
 			Image:       c.Image.Name,
 			Entrypoint:  c.Command[:1],

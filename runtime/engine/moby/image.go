@@ -1,7 +1,6 @@
 package moby
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -12,6 +11,8 @@ import (
 	"github.com/moby/moby/api/types/jsonstream"
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
@@ -23,18 +24,28 @@ func (d *Driver) Image(ctx context.Context, image engine.Image) (engine.ImageInf
 	if err != nil {
 		return engine.ImageInfo{}, err
 	}
+	wanted, err := platformOf(image)
+	if err != nil {
+		return engine.ImageInfo{}, err
+	}
 	found, err := api.ImageInspect(ctx, image.Name)
-	if errdefs.IsNotFound(err) {
-		return engine.ImageInfo{}, driver.ErrNoImage
-	} else if err != nil {
-		return engine.ImageInfo{}, err
+	if err == nil && wanted != nil && versions.GreaterThanOrEqualTo(api.ClientVersion(), "1.49") {
+		// Such a daemon may keep several platforms under one name.
+		found, err = api.ImageInspect(ctx, image.Name, client.ImageInspectWithPlatform(wanted))
 	}
-	if wanted, err := platforms.Parse(cmp.Or(image.Platform, "linux/"+found.Architecture)); err != nil {
-		return engine.ImageInfo{}, err
-	} else if wanted.Architecture != found.Architecture {
+	if errdefs.IsNotFound(err) || err == nil && wanted != nil && wanted.Architecture != found.Architecture {
 		return engine.ImageInfo{}, driver.ErrNoImage
 	}
-	return engine.ImageInfo{ID: found.ID, Arch: found.Architecture}, nil
+	return engine.ImageInfo{ID: found.ID, Arch: found.Architecture}, err
+}
+
+// platformOf is nil when the choice is the engine's.
+func platformOf(image engine.Image) (*ocispec.Platform, error) {
+	if image.Platform == "" {
+		return nil, nil
+	}
+	platform, err := platforms.Parse(image.Platform)
+	return &platform, err
 }
 
 // Pull implements [driver.Driver].

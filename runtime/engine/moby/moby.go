@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/containerd/errdefs"
@@ -138,6 +139,9 @@ func (d *Driver) Start(ctx context.Context, id driver.ID) error {
 	api, err := d.api()
 	if err == nil {
 		_, err = api.ContainerStart(ctx, id.Name(), client.ContainerStartOptions{})
+	}
+	if err != nil && (strings.Contains(err.Error(), "slirp4netns") || strings.Contains(err.Error(), "pasta")) {
+		return fmt.Errorf(`%w: see that "podman run" can start its private network, or set the target's network to "none" or "host"`, err)
 	}
 	return err
 }

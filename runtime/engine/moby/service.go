@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
 )
 
@@ -42,12 +44,10 @@ func locatePodman(ctx context.Context, socketDir string) (string, error) {
 		return "", errRootful
 	}
 	runtimeDir := cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), fmt.Sprint("/run/user/", os.Getuid()))
-	ours := filepath.Join(socketDir, "podman.sock")
-	for _, socket := range []string{filepath.Join(runtimeDir, "podman", "podman.sock"), ours} {
-		if knock(ctx, socket) == nil {
-			return socket, nil
-		}
+	if theirs := filepath.Join(runtimeDir, "podman", "podman.sock"); knock(ctx, theirs) == nil {
+		return theirs, nil
 	}
+	ours := filepath.Join(socketDir, "podman.sock")
 	if err := startService(ctx, podman, ours); err != nil {
 		return "", &driver.Unavailable{Reason: "Podman's API service did not start: " + err.Error(), Fix: "see that `podman info` works and is not remote"}
 	}
@@ -57,7 +57,18 @@ func locatePodman(ctx context.Context, socketDir string) (string, error) {
 // startService returns once the service listens. It ends by itself when it has
 // had no connection for a while, and containers don't depend on it.
 func startService(ctx context.Context, podman, socket string) error {
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(socket), 0o700), os.RemoveAll(socket)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(socket), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(socket + ".lock") // other daemons' hosts share the socket
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+	if knock(ctx, socket) == nil {
+		return nil
+	}
+	if err := os.RemoveAll(socket); err != nil {
 		return err
 	}
 	log, err := os.Create(socket + ".log")
