@@ -76,9 +76,14 @@ func (e *editor) askVariable(name string, v config.Variable, put func(string, co
 	} else if v.FromEnv != "" {
 		source.Value = fromEnv
 	}
-	input := ui.NewInput(v.Text + v.FromSecret + v.FromEnv)
-	named, value := &ui.Field{Label: "Name", Control: ui.NewInput(name)}, &ui.Field{Control: input}
-	form := &ui.Form{Fields: []*ui.Field{named, {Label: "From", Control: source}, value}}
+	// Two inputs, so that a secret in plain text never becomes the name of one.
+	input, other := ui.NewInput(v.Text), ui.NewInput(v.FromSecret+v.FromEnv)
+	named := &ui.Field{Label: "Name", Control: ui.NewInput(name)}
+	value, there := &ui.Field{Label: "Value", Control: input}, &ui.Field{Label: "Name there", Control: other}
+	form := &ui.Form{Fields: []*ui.Field{named, {Label: "From", Control: source}, value, there}}
+	arrange := func(string) { value.Hidden, there.Hidden = source.Value != fromText, source.Value == fromText }
+	source.Changed = arrange
+	arrange("")
 	done := func() {
 		if textOf(named) == "" {
 			refuse(form, named, "give the variable's name")
@@ -87,7 +92,7 @@ func (e *editor) askVariable(name string, v config.Variable, put func(string, co
 		if e.app.Pop(); remove != nil {
 			remove()
 		}
-		reference := cmp.Or(textOf(value), textOf(named))
+		reference := cmp.Or(textOf(there), textOf(named))
 		put(textOf(named), map[string]config.Variable{
 			fromText: {Text: input.Text()}, fromSecret: {FromSecret: reference}, fromEnv: {FromEnv: reference},
 		}[source.Value])
@@ -96,9 +101,7 @@ func (e *editor) askVariable(name string, v config.Variable, put func(string, co
 		Title: "Variable", Body: form,
 		Size: func(int, int) (int, int) { return 66, form.Height(66) + 2 },
 		Layout: func(c ui.Canvas) {
-			if value.Label, input.Placeholder = "Value", ""; source.Value != fromText {
-				value.Label, input.Placeholder = "Name there", textOf(named)
-			}
+			other.Placeholder = textOf(named)
 			form.Draw(c.Sub(0, 1, c.W, c.H-1))
 		},
 		Keys: func() []ui.Key {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 
 	"github.com/tmux-mj/tmux-mj/state/config"
@@ -14,6 +15,9 @@ import (
 // succeeded. What it printed stays up until Enter, if it failed or if linger is set.
 func (s *settings) lend(linger bool, program string, args ...string) (ok bool) {
 	s.app.Suspend(func() {
+		interrupts := make(chan os.Signal, 1) // ctrl+c is for the program alone
+		signal.Notify(interrupts, os.Interrupt)
+		defer signal.Stop(interrupts)
 		cmd := exec.Command(program, args...)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 		err := cmd.Run()

@@ -169,6 +169,9 @@ func TestAnEC2HostRunsSessionsAndIsDestroyedOnlyOnceTheyAreSafe(t *testing.T) {
 		t.Errorf("the session is %+v", s)
 	}
 	a.wantNothingLeft(before)
+	a.Mj("resume", s.ID, "--target", "localhost")
+	a.WaitStatus(s.ID, "idle")
+	a.Do(s.ID, "grep work unsaved")
 }
 
 func TestAnEC2CreateKilledAfterAnyStepIsListedAndDestroyed(t *testing.T) {
@@ -324,4 +327,22 @@ func TestAnEC2HostIsCreatedAndDestroyedFromSettings(t *testing.T) {
 	me.Enter("y")
 	me.WaitFor("Nothing is left of far", "Press Enter")
 	a.wantNothingLeft(before)
+}
+
+func TestAnEC2HostCanBeDestroyedWithASessionThatWillNotStop(t *testing.T) {
+	t.Parallel()
+	sandbox.Slow(t)
+	a := newAWSAccount(t)
+	before := a.Read(config.Path(a.Dirs))
+	if said, ok := a.create("true", "m5.large"); !ok {
+		t.Fatal(said)
+	}
+	a.Write(config.Path(a.Dirs), strings.Replace(a.Read(config.Path(a.Dirs)), "enabled = false\n", "", 1))
+	a.Mj("targets", "--refresh")
+	s := a.New(engines.User(t).Project(t), "--target", "burst-bare")
+	a.Do(s.ID, "echo huge >.gitignore; truncate -s 2G huge")
+	a.Mj("ec2", "destroy", "burst", "--yes", "--abandon-sessions")
+	a.wantNothingLeft(before)
+	a.Mj("targets", "--refresh")
+	a.Mj("destroy", "--yes", s.ID)
 }

@@ -118,7 +118,7 @@ set -- $SSH_CONNECTION && ssh-keyscan -t ecdsa -p "$4" "$3"`
 // awaitBoot waits until Podman works. It then stops trusting the first host
 // key: any process on the instance, an agent too, can read the user data.
 func (r *record) awaitBoot(ctx context.Context) error {
-	rpc.Progress(ctx, "Waiting for "+r.Address+" to boot and install Podman, which takes a few minutes")
+	rpc.Progress(ctx, "Waiting for "+r.Address+" to boot and install Podman: a few minutes")
 	const sshFailed = 255
 	for deadline := time.Now().Add(20 * time.Minute); ; {
 		out, err := exec.CommandContext(ctx, "ssh", slices.Concat(r.sshArgs(), []string{

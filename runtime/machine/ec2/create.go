@@ -62,7 +62,7 @@ func Create(ctx context.Context, d dirs.Dirs, req Request) (Host, error) {
 	}
 	defer unlock()
 	undo := "`mj ec2 destroy " + r.Name + "`"
-	rpc.Progress(ctx, fmt.Sprintf("Creating %s (operation %s) in account %s. It bills, busy or idle, until %s", r.Name, operation, c.account, undo))
+	rpc.Progress(ctx, fmt.Sprintf("Creating %s (operation %s) in account %s\nIt bills, busy or idle, until %s", r.Name, operation, c.account, undo))
 	if err := c.build(ctx, d, r, req, p, from); err != nil {
 		return r.Host, fmt.Errorf("%w\nWhat was made so far may bill until you run %s", err, undo)
 	}

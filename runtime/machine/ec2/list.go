@@ -88,11 +88,13 @@ func find(ctx context.Context, d dirs.Dirs, scope Scope, name string) (cloud, *r
 	if err != nil {
 		return cloud{}, nil, err
 	}
-	for _, r := range records {
-		if r.goesBy(name) && r.Region == cmp.Or(scope.Region, r.Region) {
-			c, err := reach(ctx, r, scope.Profile)
-			return c, r, err
-		}
+	ambiguous := fmt.Errorf("several hosts are named %s: give the operation that `mj ec2 list` shows", name)
+	named := slices.DeleteFunc(slices.Clone(records), func(r *record) bool { return !r.goesBy(name) || r.Region != cmp.Or(scope.Region, r.Region) })
+	if len(named) > 1 {
+		return cloud{}, nil, ambiguous
+	} else if len(named) == 1 {
+		c, err := reach(ctx, named[0], scope.Profile)
+		return c, named[0], err
 	}
 	c, err := connect(ctx, scope)
 	if err != nil {
@@ -108,7 +110,7 @@ func find(ctx context.Context, d dirs.Dirs, scope Scope, name string) (cloud, *r
 			continue
 		}
 		if found != nil {
-			return c, nil, fmt.Errorf("several hosts are named %s: give the operation that `mj ec2 list` shows", name)
+			return c, nil, ambiguous
 		}
 		found = &record{Host: *h}
 		if i := slices.IndexFunc(records, func(r *record) bool { return r.Operation == h.Operation }); i >= 0 {
