@@ -29,7 +29,10 @@ func confirm(ctx context.Context, d dirs.Dirs, h ec2.Host, machines []string) er
 		return err
 	}
 	for _, s := range sessions {
-		question += fmt.Sprintf("\nSession %q is stopped first, and can be resumed elsewhere.", s.Title)
+		question += fmt.Sprintf("\nSession %q is stopped first, and its archive stays on this computer.", s.Title)
+		if !s.Isolated {
+			question += fmt.Sprintf(" It works directly in %s, whose files are not archived and go with the disk.", s.Cwd)
+		}
 	}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return errors.New(question + "\nNothing was done: pass --yes to go ahead")

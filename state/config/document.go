@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/BurntSushi/toml"
 )
@@ -41,39 +42,39 @@ func parseDocument(file, text string) (*document, error) {
 			d.newlines = append(d.newlines, i)
 		}
 	}
-	located := d.locate()
-	if _, tooDeep := errors.AsType[*Error](located); tooDeep {
-		return nil, located
+	if err := d.locate(); err != nil { // first, as it bounds the depth
+		return nil, err
 	}
 	if _, err := toml.Decode(text, &d.values); err != nil {
 		if syntax, ok := errors.AsType[toml.ParseError](err); ok {
-			return nil, &Error{Place{File: file, Line: d.line(syntax.Position.Start)}, "not valid TOML: " + d.explain(syntax)}
+			return nil, d.malformed(syntax.Position.Start, syntax.Message)
 		}
-		located = err
-	}
-	if located != nil {
-		return nil, &Error{Place{File: file}, "not valid TOML: " + located.Error()}
+		return nil, d.malformed(0, err.Error())
 	}
 	return d, nil
 }
 
-// explain names what is hard to see on a line that was pasted from elsewhere.
-func (d *document) explain(syntax toml.ParseError) string {
-	line := strings.TrimSuffix(strings.Split(d.text, "\n")[d.line(syntax.Position.Start)-1], "\r")
-	message := abridge(syntax.Message)
-	switch {
+// malformed adds to a parser's message what is hard to see on a line that was
+// pasted from elsewhere.
+func (d *document) malformed(offset int, message string) error {
+	offset = max(0, min(offset, len(d.text)-1))
+	line := strings.TrimRight(d.text[d.lineStart(offset):d.lineEnd(offset)], "\r\n")
+	_, value, _ := strings.Cut(line, "=")
+	switch message = abridge(message); {
 	case strings.Contains(line, "\r"):
-		return "its lines end in a lone carriage return: save it with Unix or Windows line endings"
+		message = "its lines end in a lone carriage return: save it with Unix or Windows line endings"
 	case strings.HasPrefix(line, "```"):
-		return "remove the Markdown fence"
+		message = "remove the Markdown fence"
+	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
+		message = "it is in another encoding: save it as UTF-8"
 	case strings.Contains(line, "\u00a0"):
-		return message + " (the line has a no-break space: retype its spaces)"
+		message = "the line has a no-break space: retype its spaces"
 	case strings.ContainsAny(line, "“”‘’"):
-		return message + ` (the line has curly quotes: use ")`
-	case strings.HasPrefix(message, "expected value"):
-		return message + " (text goes in quotes)"
+		message = `the line has curly quotes: use "`
+	case strings.TrimSpace(value) != "" && !strings.ContainsAny(value, `"'[{`) && !strings.Contains(message, "defined"):
+		message += " (text goes in quotes, and true and false in small letters)"
 	}
-	return message
+	return &Error{Place{File: d.file, Line: d.line(offset)}, "not valid TOML: " + message}
 }
 
 // skip returns the first offset from i on that is not in white space, a comment or also.

@@ -188,7 +188,10 @@ func TestAMistakeIsNamedWithItsLineAndFix(t *testing.T) {
 		{`https://git.example`, `https://me:pw@git.example`, `:47: bundles.shop.repositories.url: must not hold a password`},
 		{`git@github.com:`, `git@gitlab.com:`, "for another host use `url`"},
 		{`primary_repo = "web"`, `primary_repo = "wbe"`, `:38: bundles.shop.primary_repo: the bundle has no repository "wbe": did you mean "web"?`},
-		{`"podman"`, `podman`, `:22: not valid TOML: expected value but found "podman" instead (text goes in quotes)`},
+		{`"podman"`, `podman`, `(text goes in quotes`},
+		{`"podman"`, `"podman`, `:22: not valid TOML`},
+		{"Everything", "Caf\xe9", `:1: not valid TOML: it is in another encoding`},
+		{`"mono"`, strings.Repeat("{a=", 80_000), `:3: not valid TOML`},
 		{`"podman"`, `“podman”`, `curly quotes`},
 		{`cpus = `, "cpus =\u00a0", `no-break space`},
 		{"\n", "\r", `lone carriage return`},
@@ -200,6 +203,16 @@ func TestAMistakeIsNamedWithItsLineAndFix(t *testing.T) {
 	} {
 		_, err := Parse(nowhere, []byte(strings.ReplaceAll(example, c.old, c.new)))
 		wantError(t, err, "/etc/mj/config.toml", c.want)
+	}
+}
+
+func TestAFileCutShortAnywhereLoadsOrNamesALine(t *testing.T) {
+	for n := range len(example) {
+		if _, err := Parse(nowhere, []byte(example[:n])); err != nil {
+			if mistake, ok := errors.AsType[*Error](err); !ok || mistake.Line == 0 {
+				t.Errorf("cut at %d: %v", n, err)
+			}
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -38,6 +39,9 @@ func (d *document) locate() error {
 			}
 		}
 		d.add(span{key: section, header: true, start: start, end: end})
+	}
+	if syntax, ok := errors.AsType[*unstable.ParserError](parser.Error()); ok {
+		return d.malformed(int(parser.Range(syntax.Highlight).Offset), syntax.Message)
 	}
 	return parser.Error()
 }

@@ -169,9 +169,6 @@ func TestAnEC2HostRunsSessionsAndIsDestroyedOnlyOnceTheyAreSafe(t *testing.T) {
 		t.Errorf("the session is %+v", s)
 	}
 	a.wantNothingLeft(before)
-	a.Mj("resume", s.ID, "--target", "localhost")
-	a.WaitStatus(s.ID, "idle")
-	a.Do(s.ID, "grep work unsaved")
 }
 
 func TestAnEC2CreateKilledAfterAnyStepIsListedAndDestroyed(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 func openSettings(w *rig.World, page string) *rig.Client {
 	me := w.Attach()
 	me.Resize(80, 24)
+	w.WaitFormat(me.Pane(), "#{window_width}", "80")
 	me.Prefix("s")
 	me.WaitFor("this computer")
 	me.Click(page)

@@ -202,6 +202,7 @@ func TestSettingsLetsSSHAskAboutANewHostKey(t *testing.T) {
 	me.WaitFor("continue connecting")
 	me.Press("C-c")
 	me.WaitFor("Press Enter")
+	rig.Eventually(t, "ssh to stop reading the terminal", func() bool { return !strings.Contains(fmt.Sprint(w.Processes()), "-- "+host.Alias+" ") })
 	me.Press("Enter")
 	me.WaitFor("this computer")
 	me.Press("C-t")
