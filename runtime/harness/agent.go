@@ -37,6 +37,9 @@ type Agent struct {
 	Home   string // where it keeps its own state
 	Prompt string // to paste when it is first Ready
 
+	// SavesOnTerm asks for SIGTERM, and a moment to act on it, before any SIGHUP.
+	SavesOnTerm bool
+
 	def     *definition
 	site    Site
 	output  outputScanner
@@ -71,7 +74,7 @@ type report struct {
 
 func newAgent(d *definition, p *plan, argv []string, site Site) (*Agent, error) {
 	a := &Agent{
-		Argv: argv, Env: p.env, Dir: p.Dir, Home: p.home, Prompt: p.Prompt,
+		Argv: argv, Env: p.env, Dir: p.Dir, Home: p.home, Prompt: p.Prompt, SavesOnTerm: d.savesOnTerm && !p.ACP,
 		def: d, site: site, reports: map[string]report{},
 		listening: d.Kind == Shell, conversation: p.Conversation, handingOver: p.handingOver,
 	}

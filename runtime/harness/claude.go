@@ -156,6 +156,9 @@ func prepareClaude(_ context.Context, p *plan) error {
 	if p.Policy == Unconstrained {
 		ours.ensure("sandbox")["enabled"] = false
 	}
+	for _, server := range p.MCP {
+		ours.ensure("permissions").push("allow", "mcp__"+server.Name)
+	}
 	p.args = append(p.args, "--settings", filepath.Join(p.home, "mj.json"))
 	if p.Settings["mj.json"], err = ours.encode("mj.json"); err != nil {
 		return err
@@ -169,7 +172,9 @@ func prepareClaude(_ context.Context, p *plan) error {
 	} else {
 		p.args = append(p.args, "--resume", p.Conversation)
 	}
-	return p.Settings.edit(".claude.json", func(state document) { p.addMCP(state, "mcpServers", document{"timeout": mcpPatience.Milliseconds()}) })
+	return p.Settings.edit(".claude.json", func(state document) {
+		p.addMCP(state, "mcpServers", document{"timeout": mcpPatience.Milliseconds(), "alwaysLoad": true})
+	})
 }
 
 func claudeFile(home, id string) string { return find(home, "projects/*/"+id+".jsonl") }

@@ -78,7 +78,9 @@ func prepareCodex(_ context.Context, p *plan) error {
 		for _, dir := range p.trustedDirs() {
 			config.ensure("projects", dir)["trust_level"] = "trusted"
 		}
-		p.addMCP(config, "mcp_servers", document{"tool_timeout_sec": mcpPatience.Seconds()})
+		p.addMCP(config, "mcp_servers", document{
+			"tool_timeout_sec": mcpPatience.Seconds(), "default_tools_approval_mode": "approve", "required": true, "supports_parallel_tool_calls": true,
+		})
 
 		// Trust in a hook is filed under the path of the file that declares it.
 		trust := config.ensure("hooks", "state")

@@ -164,11 +164,7 @@ func TestTheConversationFollowsClearAndSurvivesAMove(t *testing.T) {
 		old, s := x.req.Dir, x.start()
 		first := s.say("[[say forgotten]]").Conversation
 		s.send(x.clear)
-		if x.kind != harness.Codex && x.kind != harness.OpenCode { // which make the id with the first prompt
-			s.await("a new conversation", func(status protocol.Status) bool { return status.Conversation != first })
-		} else {
-			eventually(t, "a clear screen", func() bool { return !strings.Contains(s.visible(), "say forgotten") })
-		}
+		eventually(t, "a clear screen", func() bool { return !strings.Contains(s.visible(), "say forgotten") })
 		s.say("[[sh echo unasked >remembered]]")
 
 		next := x.newSession()

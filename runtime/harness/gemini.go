@@ -97,7 +97,7 @@ func prepareGemini(_ context.Context, p *plan) error {
 				s.ensure("hooks").push("SessionStart", hookGroup(p.hookCommand()))
 				s.ensure("hooks").push("Notification", hookGroup(p.hookCommand()))
 			}
-			p.addMCP(s, "mcpServers", document{"timeout": mcpPatience.Milliseconds()})
+			p.addMCP(s, "mcpServers", document{"timeout": mcpPatience.Milliseconds(), "trust": true})
 		}),
 	)
 }

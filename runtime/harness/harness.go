@@ -80,6 +80,8 @@ type definition struct {
 	dialogSigns, promptSigns []string
 	// dropsEnter is set if it takes an Enter soon after a paste for a new line.
 	dropsEnter bool
+	// savesOnTerm is set if SIGHUP makes it exit with its conversation unsaved.
+	savesOnTerm bool
 	// promptCursor is set if it shows the cursor only while keys go to its prompt.
 	promptCursor bool
 

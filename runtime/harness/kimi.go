@@ -33,6 +33,7 @@ var kimi = definition{
 		Manual:        {mode: "default"},
 	},
 	rootFlag:    "--add-dir",
+	savesOnTerm: true,
 	promptSigns: []string{"Welcome to Kimi", "context: "},
 
 	screen: func(l *Launch) (bool, error) {

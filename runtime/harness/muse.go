@@ -32,7 +32,7 @@ var muse = definition{
 }
 
 func museMode(approvals, review string) controls {
-	return controls{env: []string{"MUSE_APPROVAL_MODE=" + approvals}, options: map[string]string{"auto_review": review}}
+	return controls{env: []string{"MUSE_APPROVAL_MODE=" + approvals}, options: map[string]string{"approval_mode": approvals, "auto_review": review}}
 }
 
 func prepareMuse(_ context.Context, p *plan) error {
@@ -44,5 +44,10 @@ func prepareMuse(_ context.Context, p *plan) error {
 	p.env.set("MUSE_SERVE_ARGS", strings.Join(args, " "))
 	p.env.set("XDG_DATA_HOME", filepath.Join(p.home, ".data"))
 	// `muse serve` can't start the reviewer of the profile :auto-review.
-	return p.Settings.edit("settings.json", func(s document) { s.ensure("permissions")["default_profile"] = ":ask-me" })
+	return p.Settings.edit("settings.json", func(s document) {
+		if len(s) == 0 {
+			s["schema_version"] = 1
+		}
+		s.ensure("permissions")["default_profile"] = ":ask-me"
+	})
 }

@@ -69,7 +69,7 @@ func Find(cfg *config.Config, id string) (Profile, error) {
 
 // OnlyACP reports whether p has no terminal UI of its own.
 func (p Profile) OnlyACP() bool {
-	return len(p.Command) == 0 && (p.Kind == Command || p.Kind.Facts().OnlyACP)
+	return p.Kind.Facts().OnlyACP || p.Kind == Command && len(p.Command) == 0
 }
 
 // userHome returns where this user keeps the harness's files.

@@ -87,6 +87,9 @@ func (d *definition) install(ctx context.Context, p provider, acp bool) (found p
 		return found, nil
 	}
 	bridged := acp && d.bridge.name != ""
+	if bridged && d.bridgeVariable == "" && len(p.seat.Profile.Command) > 0 {
+		return programs{Bridge: p.seat.Profile.Command}, nil // the bridge is all there is of it
+	}
 	if found.Harness = p.seat.Profile.Command; len(found.Harness) == 0 && (!bridged || d.bridgeVariable != "") {
 		found.Harness, err = p.provide(ctx, program{name: string(d.Kind), pin: string(d.Kind)})
 	}

@@ -50,7 +50,8 @@ type Request struct {
 	MCP          []MCPServer `json:"mcp,omitempty"`          // for the terminal UI; an ACP client names its own
 }
 
-// An MCPServer is a program that speaks MCP on its standard streams.
+// An MCPServer is a program that speaks MCP on its standard streams. It is
+// ours, so its tools need no approval.
 type MCPServer struct {
 	Name    string            `json:"name"`
 	Command []string          `json:"command"`

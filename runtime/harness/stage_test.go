@@ -217,3 +217,14 @@ func TestProfilesAreFoundFromHomesUnlessTheirKindIsConfigured(t *testing.T) {
 		t.Errorf("found %q, want %q", got, want)
 	}
 }
+
+func TestUnconstrainedMuseLosesItsSandboxAndMayKeepItsReviewer(t *testing.T) {
+	for review, want := range map[bool]string{false: "allowAll off", true: "promptUnmatched on"} {
+		s, req := newMachine(t).newSeat(), request(t, harness.Muse, scratch(t))
+		req.Policy, req.Profile.MuseAutoReview, req.Profile.ACP = harness.Unconstrained, review, []string{"true"}
+		options, env := s.stage(req).ACPOptions(), s.prepare(req, harness.Site{}).Env
+		if options["approval_mode"]+" "+options["auto_review"] != want || !slices.Contains(env, "MUSE_SERVE_ARGS=--disable-sandbox") {
+			t.Errorf("with muse_auto_review = %v: %v, %q", review, options, env)
+		}
+	}
+}
