@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -64,7 +63,7 @@ func (w *worker) onTerminal(cmd *exec.Cmd, size protocol.Size, pipe rpc.Pipe) (w
 		for frame := range protocol.Frames(pipe) {
 			switch frame.Channel {
 			case protocol.Stdin:
-				p.press(keys{data: bytes.Clone(frame.Data)})
+				_ = p.press(frame.Data) // fails once the process is gone
 			case protocol.Resize:
 				_ = setSize(p.master, frame.Size()) // fails once the process is gone
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -19,17 +20,11 @@ import (
 type process struct {
 	cmd    *exec.Cmd
 	master *os.File
-	input  chan keys     // in the order in which they are to be typed
-	gone   chan struct{} // closed when it has exited and its output is read
-
 	exited atomic.Bool
 	code   chan int
-}
 
-// keys are bytes on their way to a process.
-type keys struct {
-	data  []byte
-	typed chan struct{} // if not nil, closed when the terminal has taken them all
+	typing  sync.Mutex  // held for a write to master
+	replies chan []byte // to be typed before anything else
 }
 
 // afterword is how long to read on after an exit while a descendant holds the
@@ -51,8 +46,7 @@ func startProcess(t *tree, cmd *exec.Cmd, size protocol.Size) (*process, error) 
 		master.Close()
 		return nil, err
 	}
-	p := &process{cmd: cmd, master: master, input: make(chan keys, 64), gone: make(chan struct{}), code: make(chan int, 1)}
-	go p.typist()
+	p := &process{cmd: cmd, master: master, replies: make(chan []byte, 64), code: make(chan int, 1)}
 	go func() {
 		p.code <- t.wait(cmd)
 		p.exited.Store(true)
@@ -120,32 +114,26 @@ func (p *process) readsLines() (canonical bool) {
 	return canonical
 }
 
-// typist keeps a process that reads nothing from holding up its own output.
-func (p *process) typist() {
-	for {
-		select {
-		case k := <-p.input:
-			if _, err := p.master.Write(k.data); err == nil && k.typed != nil {
-				close(k.typed)
-			}
-		case <-p.gone:
-			return
+// press returns when the terminal has taken keys, which it does no faster than
+// the process reads them.
+func (p *process) press(keys []byte) error {
+	p.typing.Lock()
+	defer p.typing.Unlock()
+	for len(p.replies) > 0 {
+		if _, err := p.master.Write(<-p.replies); err != nil {
+			return err
 		}
 	}
+	_, err := p.master.Write(keys)
+	return err
 }
 
-// press queues keys, and waits while the process is behind.
-func (p *process) press(k keys) {
+// offer is press for the reader of the process's output, which must not wait for
+// its input. It reports false if the process is far behind.
+func (p *process) offer(reply []byte) bool {
 	select {
-	case p.input <- k:
-	case <-p.gone:
-	}
-}
-
-// offer queues keys unless the process is behind.
-func (p *process) offer(data []byte) bool {
-	select {
-	case p.input <- keys{data: data}:
+	case p.replies <- reply:
+		go func() { _ = p.press(nil) }() // fails once the process is gone
 		return true
 	default:
 		return false
@@ -154,7 +142,6 @@ func (p *process) offer(data []byte) bool {
 
 // follow gives out all that the process writes, and returns its exit code.
 func (p *process) follow(out func([]byte)) int {
-	defer close(p.gone)
 	defer p.master.Close()
 	buf := make([]byte, 32<<10)
 	for late := 0; late < afterwordSize; {

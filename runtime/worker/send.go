@@ -75,19 +75,10 @@ func (r *run) submit(p *process, line string) error {
 
 // enter returns when the terminal has taken all of text.
 func (p *process) enter(text string) error {
-	typed := make(chan struct{})
-	p.press(keys{[]byte(text), typed})
-	select {
-	case <-typed:
-		return nil
-	case <-p.gone:
-	}
-	select {
-	case <-typed: // and the agent exited because of it
-		return nil
-	default:
+	if err := p.press([]byte(text)); err != nil {
 		return protocol.ErrNoAgent.Errorf("the agent exited before it had read the prompt")
 	}
+	return nil
 }
 
 // ready waits for the agent and for this prompt's turn, which it takes.

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"slices"
@@ -83,7 +82,7 @@ func (w *worker) listen(v *viewer, pipe io.Reader) {
 				agent.Input(frame.Data)
 			}
 			if p := w.terminal.lead(v, protocol.Size{}); p != nil {
-				p.press(keys{data: bytes.Clone(frame.Data)})
+				_ = p.press(frame.Data) // fails once the process is gone
 			}
 		}
 	}

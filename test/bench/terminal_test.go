@@ -73,12 +73,9 @@ func BenchmarkEcho(b *testing.B) {
 			work, most := "A key's echo, over a plain pane's", 0.5
 			config, prefix, flags := "", []string(nil), []string{"--cwd", w.Project("app")}
 			if place == "ssh" {
-				host := engines.SSH(b)
-				work, most = "A remote key's echo, over ssh -t's", 1
-				config = fmt.Sprintf("[machines.box]\nkind = 'ssh'\nhost = %q\n[targets.far]\nkind = 'bare'\nmachine = 'box'\npermissions = 'guardian'\n"+
-					"[targets.box-podman]\nkind = 'podman'\nmachine = 'box'\nenabled = false\n", host.Alias)
-				project := engines.Output(b, host.Account.Command("sh", "-ec", "git init -q app; cd app; git -c user.name=T -c user.email=t@example.com commit -q --allow-empty -m first; pwd"))
-				prefix, flags = []string{"ssh", "-t", host.Alias}, []string{"--target", "far", "--cwd", project}
+				host := engines.BareSSH(b)
+				work, most, config = "A remote key's echo, over ssh -t's", 1, host.Machine("far")
+				prefix, flags = []string{"ssh", "-t", host.Alias}, []string{"--target", "far", "--cwd", host.Account.Project(b)}
 			}
 			_, window, plain := beside(w, script, config, prefix, flags...)
 			echo := func(c wire) trial {

@@ -22,11 +22,9 @@ import (
 // behindRelay configures the target "far" on a real sshd, and returns its link
 // and a project there.
 func behindRelay(t *testing.T, w *rig.World) (link *engines.Relay, project string) {
-	host, link := engines.SSH(t).Relayed(t)
-	w.Configure(fmt.Sprintf("[machines.box]\nkind = 'ssh'\nhost = %q\n[targets.far]\nkind = 'bare'\nmachine = 'box'\npermissions = 'guardian'\n"+
-		"[targets.box-podman]\nkind = 'podman'\nmachine = 'box'\nenabled = false\n", host.Alias))
-	return link, engines.Output(t, host.Account.Command("sh", "-ec",
-		`cd "$(mktemp -d "$HOME/app.XXXXXX")"; git init -q; git -c user.name=T -c user.email=t@example.com commit -q --allow-empty -m first; pwd`))
+	host, link := engines.BareSSH(t).Relayed(t)
+	w.Configure(host.Machine("far"))
+	return link, host.Account.Project(t)
 }
 
 // demanding uses all that an agent asks of its terminal, and then shows what

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bufio"
 	"encoding/binary"
 	"io"
 	"iter"
@@ -33,6 +34,7 @@ const (
 // next frame.
 func Frames(r io.Reader) iter.Seq[Frame] {
 	return func(yield func(Frame) bool) {
+		r := bufio.NewReader(r)
 		var header [frameHeader]byte
 		var data []byte
 		for {
