@@ -18,6 +18,8 @@ const maxCols, maxRows = 1000, 500
 
 // A terminal joins the agent's processes, one after another, to its viewers.
 type terminal struct {
+	thrift thrift
+
 	mu      sync.Mutex
 	screen  *screen.Screen
 	process *process  // the latest
@@ -25,7 +27,15 @@ type terminal struct {
 	changed beacon
 }
 
-func newTerminal() *terminal { return &terminal{screen: screen.New(80, 24)} }
+func newTerminal() *terminal {
+	t := &terminal{screen: screen.New(80, 24)}
+	t.thrift.release = func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.screen.Shrink()
+	}
+	return t
+}
 
 // start runs cmd at the leading viewer's size, or else at size if that is set.
 func (t *terminal) start(tree *tree, cmd *exec.Cmd, size protocol.Size) (*process, error) {
@@ -62,6 +72,7 @@ func (t *terminal) resize(size protocol.Size) {
 func (t *terminal) follow(p *process, tap func([]byte)) (exitCode int) {
 	return p.follow(func(output []byte) {
 		tap(output)
+		t.thrift.worked()
 		for _, v := range t.show(output) {
 			t.waitFor(v)
 		}

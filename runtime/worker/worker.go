@@ -87,7 +87,7 @@ func Serve(ctx context.Context, l net.Listener, session, stateDir, socket string
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(serving, l) }()
+	go func() { served <- server.Serve(serving, thriftyListener{l, &w.terminal.thrift}) }()
 	select {
 	case err := <-served:
 		_, ended := w.end(serving, protocol.EndRequest{})

@@ -120,6 +120,14 @@ func (s *Screen) look() *model {
 	return s.model
 }
 
+// Shrink lets go of a backlog that a flood has grown.
+func (s *Screen) Shrink() {
+	if cap(s.backlog) > 2*drawingLimit {
+		s.look()
+		s.backlog = nil
+	}
+}
+
 func (s *Screen) blank() bool { return s.model == nil && len(s.backlog) == 0 }
 
 // Size returns the screen's size.
