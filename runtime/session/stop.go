@@ -124,7 +124,7 @@ func (op *operation) seal(ctx context.Context, w workspace.Workspace, how stop) 
 	}
 	op.notice(sealed.Notices...)
 	for _, mount := range r.Site.Spec.Mounts {
-		if !mount.ReadOnly {
+		if !mount.ReadOnly && r.Site.Place.Engine.Traits().Overlays {
 			op.noticef("what the agent wrote to the attachment of %s is not archived, and goes with the container", mount.Source)
 		}
 	}

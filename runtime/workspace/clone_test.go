@@ -39,6 +39,18 @@ func TestInspectTellsTheKindsOfDirectoryApart(t *testing.T) {
 	}
 }
 
+func TestInspectAgreesWithGitOnARemotesAddresses(t *testing.T) {
+	b := newBench(t)
+	for _, change := range []string{
+		"remote.origin.url gh:o/r", "url.https://a.example/.insteadOf gh:", "url.https://b.example/x/.insteadOf gh:o/",
+		"url.ssh://c.example/.pushInsteadOf gh:", "remote.origin.pushurl gh:fork/r", "--add remote.origin.url https://d.example/r",
+	} {
+		want := b.sh(b.source, "git config "+change+"; git remote get-url origin; git remote get-url --push origin")
+		p := b.inspect(b.source)
+		b.equal(p.URL+"\n"+p.PushURL, want)
+	}
+}
+
 func TestACloneStartsOnTheRemotesNewestDefaultBranchAndIsIndependent(t *testing.T) {
 	b := newBench(t)
 	b.sh(b.dir, "git clone -q origin.git peer; cd peer; echo newer >a; git commit -qam newer; git push -q")

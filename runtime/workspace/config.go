@@ -69,6 +69,26 @@ func (all Settings) get(key string) (value string) {
 	return value
 }
 
+// first is get for a key of which Git takes the first value.
+func (all Settings) first(key string) string {
+	if i := slices.IndexFunc(all, func(s Setting) bool { return s.Key == key }); i >= 0 {
+		return all[i].Value
+	}
+	return ""
+}
+
+// rewrite applies to an address the longest match among the url.*.rule settings.
+func (all Settings) rewrite(address, rule string) string {
+	result, longest := address, 0
+	for _, s := range all.only([]string{"url.*." + rule}) {
+		if rest, found := strings.CutPrefix(address, s.Value); found && len(s.Value) > longest {
+			_, base, _ := s.parts()
+			result, longest = base+rest, len(s.Value)
+		}
+	}
+	return result
+}
+
 // file returns the settings as the text of a configuration file.
 func (all Settings) file() []byte {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)

@@ -12,7 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
@@ -100,77 +101,71 @@ func inspect(ctx context.Context, dir string) (p Project, err error) {
 
 	g := git{dir: p.Dir}
 	var config []string
-	var heads string
-	var configErr, headsErr error
-	var others sync.WaitGroup
-	others.Go(func() { config, configErr = g.records(ctx, "config", "-z", "--list", "--show-scope") })
-	others.Go(func() {
-		heads, headsErr = g.output(ctx, "for-each-ref", "--format=%(HEAD)%(refname) %(symref)", "refs/heads", "refs/remotes/*/HEAD")
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		config, err = g.records(ctx, "config", "-z", "--list", "--show-scope")
+		return err
 	})
 	// Without a commit this fails, having printed the paths.
-	out, err := g.output(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--quiet", "--verify", "HEAD")
-	others.Wait()
-	lines := strings.Split(out, "\n")
-	if len(lines) < 3 {
-		if errors.Is(err, errNoGit) || strings.Contains(fmt.Sprint(err), "not a git repository") {
-			p.read(config, "")
-			return Project{Dir: p.Dir, Key: p.Key, Personal: p.Personal}, nil
+	out, err := g.output(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "HEAD", "--symbolic-full-name", "HEAD", "--")
+	configErr, lines := reading.Wait(), strings.Split(out, "\n")
+	switch {
+	case len(lines) < 3 && (errors.Is(err, errNoGit) || strings.Contains(fmt.Sprint(err), "not a git repository")):
+		p.configure(config)
+		return Project{Dir: p.Dir, Key: p.Key, Personal: p.Personal}, nil
+	case len(lines) < 3 || configErr != nil:
+		return p, fmt.Errorf("%s is not a working tree that Git can use: %w", p.Dir, cmp.Or(err, configErr))
+	case err == nil && len(lines) > 4:
+		if p.Head = lines[3]; lines[4] != "HEAD" {
+			p.Branch = strings.TrimPrefix(lines[4], "refs/heads/")
 		}
-		return p, fmt.Errorf("%s is not a working tree that Git can use: %w", p.Dir, err)
-	}
-	if err := cmp.Or(configErr, headsErr); err != nil {
-		return p, err
 	}
 	p.Top, p.GitDir, p.Linked = lines[0], lines[2], lines[1] != lines[2]
-	if len(lines) > 3 {
-		p.Head = lines[3]
-	}
 	p.Subdir = strings.TrimPrefix(strings.TrimPrefix(p.Dir, p.Top), "/")
 	p.Key = Key(filepath.Base(strings.TrimSuffix(p.GitDir, "/.git")), p.GitDir)
-	p.read(config, heads)
-	if p.Remote != "" { // only Git knows what insteadOf makes of a URL
-		others.Go(func() { p.PushURL, configErr = g.output(ctx, "remote", "get-url", "--push", "--", p.Remote) })
-		p.URL, err = g.output(ctx, "remote", "get-url", "--", p.Remote)
-		others.Wait()
-		return p, cmp.Or(err, configErr)
-	}
+	p.chooseRemote(p.configure(config))
 	return p, nil
 }
 
-// read fills in what comes from the configuration and the branches.
-func (p *Project) read(config []string, heads string) {
-	var all Settings
-	var remotes []string
-	for pair := range slices.Chunk(config, 2) {
+// configure takes the settings to pass on from a listing with scopes, and returns them all.
+func (p *Project) configure(listing []string) (all Settings) {
+	for pair := range slices.Chunk(listing, 2) {
 		scope, s := pair[0], parseSetting(pair[len(pair)-1])
-		all = append(all, s)
-		section, remote, name := s.parts()
-		if section == "remote" && name == "url" {
-			remotes = append(remotes, remote)
-		}
-		if section == "remote" && strings.HasSuffix(name, "url") && !strings.Contains(s.Value, ":") && !filepath.IsAbs(s.Value) && !strings.HasPrefix(s.Value, "~") {
-			s.Value = filepath.Join(p.Top, s.Value)
+		if all = append(all, s); s.among([]string{"remote.*.url", "remote.*.pushurl"}) && !strings.Contains(s.Value, ":") && !strings.HasPrefix(s.Value, "~") {
+			s.Value = resolve(p.Top, s.Value)
 		}
 		if (scope == "local" || scope == "worktree") && s.among(local) {
 			p.Local = append(p.Local, s)
 		}
 	}
 	p.Personal = all.only(personal)
+	return all
+}
 
-	targets := map[string]string{}
-	for line := range strings.SplitSeq(heads, "\n") {
-		if name, current := strings.CutPrefix(line, "*refs/heads/"); current {
-			p.Branch, _, _ = strings.Cut(name, " ")
-		}
-		name, target, _ := strings.Cut(strings.TrimSpace(line), " ")
-		targets[name] = target
+func (p *Project) chooseRemote(all Settings) {
+	candidates := []string{"origin", all.get("branch." + p.Branch + ".remote")}
+	for _, s := range all.only([]string{"remote.*.url"}) {
+		_, name, _ := s.parts()
+		candidates = append(candidates, name)
 	}
-	for _, remote := range append([]string{"origin", all.get("branch." + p.Branch + ".remote")}, remotes...) {
-		if slices.Contains(remotes, remote) {
-			prefix := "refs/remotes/" + remote + "/"
-			p.Remote, p.Default = remote, strings.TrimPrefix(targets[prefix+"HEAD"], prefix)
-			return
+	for _, name := range candidates {
+		address := all.first("remote." + name + ".url")
+		if address == "" {
+			continue
 		}
+		p.Remote, p.URL = name, all.rewrite(address, "insteadof")
+		if p.PushURL = all.rewrite(address, "pushinsteadof"); p.PushURL == address {
+			p.PushURL = p.URL
+		}
+		if address := all.first("remote." + name + ".pushurl"); address != "" {
+			p.PushURL = all.rewrite(address, "insteadof")
+		}
+		// A symbolic ref is never packed. Where it is no file, a clone asks the remote.
+		head, _ := os.ReadFile(filepath.Join(p.GitDir, "refs", "remotes", name, "HEAD"))
+		if branch, found := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: refs/remotes/"+name+"/"); found {
+			p.Default = branch
+		}
+		return
 	}
 }
 

@@ -24,7 +24,8 @@ type work struct {
 	Commit string `json:"commit,omitempty"` // it is safe wherever this is on a branch,
 	Base   string `json:"base,omitempty"`   // or a commit since this one
 	Tree   string `json:"tree,omitempty"`   // has this tree
-	Patch  string `json:"patch,omitempty"`  // or makes this change
+	Patch  string `json:"patch,omitempty"`  // or makes this change,
+	Within *work  `json:"within,omitempty"` // or wherever this is safe
 }
 
 type keptRequest struct {
@@ -90,6 +91,12 @@ func (g git) unsaved(ctx context.Context, base string) (all []work, err error) {
 		}) {
 			if err := g.snapshot(ctx, func(g git, tree string) error { return g.identify(ctx, &item, base, tree) }); err != nil {
 				return nil, err
+			}
+		}
+		// The current branch may have been squashed together with these files.
+		for i := range all {
+			if slices.Contains(status, "# branch.oid "+all[i].Commit) {
+				all[i].Within = &item
 			}
 		}
 		all = append(all, item)
@@ -189,6 +196,9 @@ func (g git) patchIDs(ctx context.Context, args ...string) (string, error) {
 
 // has reports whether the work is on any of the refs that the options select.
 func (g git) has(ctx context.Context, item work, refs ...string) bool {
+	if item.Within != nil && g.has(ctx, *item.Within, refs...) {
+		return true
+	}
 	if !isObjectID(item.Base) || !isObjectID(item.Tree) {
 		return false
 	}
