@@ -29,6 +29,11 @@ func (v Version) Popup(width, height string, argv, formats []string) []Command {
 	return []Command{{"run-shell", "-C", open}, If("", "#{"+afterPopup+"}", Command{"run-shell", "-C", "#{" + afterPopup + "}"})}
 }
 
+// Reap closes, a moment later, a popup whose program ended just as a pane did.
+// A tmux built with libutempter misses a SIGCHLD while it closes a pane, and
+// leaves that popup on screen until another of its children ends.
+var Reap = Command{"run-shell", "-b", "-d", "0.3", ":"}
+
 // afterPopup holds commands for the key to run once its popup has closed.
 const afterPopup = "@mj-after-popup"
 

@@ -55,6 +55,11 @@ func (s Server) Split(ctx context.Context, beside string, p Program) (Pane, erro
 	return s.spawn(ctx, Command{"split-window", "-h", "-t", beside}, p)
 }
 
+// Aside opens a narrower pane to the right of another, which keeps the focus.
+func (s Server) Aside(ctx context.Context, beside string, p Program) (Pane, error) {
+	return s.spawn(ctx, Command{"split-window", "-d", "-h", "-l", "40%", "-t", beside}, p)
+}
+
 // spawn makes a pane and prepares it with one run of tmux. No target names the
 // pane that a command has just made in the background, so tmux prints its id and
 // then waits for further commands on stdin.

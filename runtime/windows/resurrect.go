@@ -14,7 +14,10 @@ import (
 // which would bring them back as empty shells. A window with a pane of the
 // user's in it stays.
 func Unsave(ctx context.Context, socket, layout string) error {
-	const wholly = "#{?#{m:*0*,#{P:#{?#{||:#{" + sessionOption + "},#{" + dashboardOption + "}},1,0}}},,1}"
+	const (
+		marks  = "#{" + sessionOption + "}#{" + dashboardOption + "}#{" + eitriOption + "}"
+		wholly = "#{==:#{P:#{?#{==:" + marks + ",},theirs,}},}"
+	)
 	out, err := tmux.Server{Socket: socket}.Run(ctx,
 		tmux.Command{"list-windows", "-a", "-f", wholly, "-F", "#{session_name}\t#{window_index}"})
 	if err != nil {

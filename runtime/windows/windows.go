@@ -127,10 +127,14 @@ func Focus(ctx context.Context, at Place, id, client string) error {
 // Close closes the pane of the session with that id, if it is still there.
 // Panes that the user has split from it stay.
 func Close(ctx context.Context, at Place, id string) error {
-	if at.Pane == "" {
+	if at.Socket == "" {
 		return nil
 	}
-	_, err := at.server().Run(ctx, at.ifOurs(id, tmux.Command{"kill-pane", "-t", at.Pane}))
+	commands := []tmux.Command{tmux.Reap} // also if the pane has just closed by itself
+	if at.Pane != "" {
+		commands = append(commands, at.ifOurs(id, tmux.Command{"kill-pane", "-t", at.Pane}))
+	}
+	_, err := at.server().Run(ctx, commands...)
 	if errors.Is(err, tmux.ErrNoServer) {
 		return nil
 	}
