@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
 	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
@@ -160,6 +162,7 @@ func (w *worker) end(_ context.Context, req protocol.EndRequest) (protocol.Statu
 	_, r, _ := w.observe()
 	if r != nil {
 		w.update(func() { r.ending = true })
+		w.letSave(r)
 	}
 	if err := w.tree.end(req.Spare); err != nil {
 		return w.current(), fmt.Errorf("end the agent: %w", err)
@@ -169,4 +172,17 @@ func (w *worker) end(_ context.Context, req protocol.EndRequest) (protocol.Statu
 	}
 	w.update(func() { w.status.Launched = false })
 	return w.current(), nil
+}
+
+// letSave gives a harness that a hangup would cut short the time to write its
+// conversation.
+func (w *worker) letSave(r *run) {
+	agent, err := w.agent()
+	if pid := w.current().PID; err == nil && pid != 0 && agent.SavesOnTerm {
+		kill(pid, syscall.SIGTERM)
+		select {
+		case <-r.over:
+		case <-time.After(politeness):
+		}
+	}
 }
