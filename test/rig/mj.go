@@ -137,8 +137,6 @@ func (w *World) Daemon() rpc.Dialer {
 	if w.user != nil { // the path has the uid of whoever asks
 		socket = strings.Replace(socket, fmt.Sprintf("-%d/", os.Getuid()), fmt.Sprintf("-%d/", w.user.Uid), 1)
 	}
-	if w.user != nil {
- socket = strings.Replace(socket, "/tmux-mj-0/", fmt.Sprintf("/tmux-mj-%d/", w.user.Uid), 1) }
 	if _, err := api.Hello.Call(w.t.Context(), rpc.Unix(socket), rpc.None{}); err != nil {
 		w.Mj("list")
 	}
