@@ -13,6 +13,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/harness/install"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 )
 
 func (h *host) engine(place wire.Place) (engine.Engine, error) {
@@ -56,6 +57,7 @@ func (h *host) start(ctx context.Context, req wire.StartRequest) (started wire.S
 		}
 		spec.Caches = append(spec.Caches,
 			engine.Cache{Source: install.Root(h.dirs.Cache), Destination: harness.RuntimesDir},
+			engine.Cache{Source: workspace.MirrorDir(h.dirs.Cache, req.Project), Destination: wire.Mirrors},
 			engine.Cache{Source: filepath.Join(h.dirs.Cache, "build", req.Project), Destination: wire.BuildCache, Writable: true},
 		)
 		for _, cache := range spec.Caches {

@@ -11,12 +11,10 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/engine/equip"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 	"github.com/tmux-mj/tmux-mj/state/config"
 )
-
-// mirrorsDir is where a container has its project's mirrors.
-const mirrorsDir = "/opt/mj/mirrors"
 
 // members returns a bundle's repositories, the primary one first.
 func members(bundle config.Bundle) []config.Repository {
@@ -86,21 +84,6 @@ func (m *Manager) planPushes(ctx context.Context, p *plan) {
 	}
 }
 
-// mirror fills the machine's cache for a container that is to clone from it.
-func (op *operation) mirror(ctx context.Context, p *plan, at site) ([]engine.Cache, error) {
-	if !at.container() || p.draft.Archive != nil || p.from != nil {
-		return nil, nil
-	}
-	credentials, err := workspace.Credentials(ctx, p.bundle, p.config.GitHub.SessionTokenPath)
-	if err != nil {
-		return nil, err
-	}
-	p.bundle.Base = p.draft.Source.Start
-	mirrored, err := workspace.Mirror(ctx, op.host(at.Machine), p.draft.Source.Key, p.bundle, credentials)
-	op.notice(mirrored.Notices...)
-	return []engine.Cache{{Source: mirrored.Dir, Destination: mirrorsDir}}, err
-}
-
 // furnish readies a container's worker for Git.
 func (op *operation) furnish(ctx context.Context, p *plan, at site) (err error) {
 	if !at.container() {
@@ -119,13 +102,25 @@ func (op *operation) furnish(ctx context.Context, p *plan, at site) (err error) 
 	return err
 }
 
+// cloneBundle brings the machine's mirrors up to date while the container starts.
 func (op *operation) cloneBundle(ctx context.Context, p *plan, started func() (site, error)) (workspace.Cloned, error) {
+	credentials, err := workspace.Credentials(ctx, p.bundle, p.config.GitHub.SessionTokenPath)
+	if err != nil {
+		return workspace.Cloned{}, err
+	}
+	bundle := p.bundle
+	bundle.Base = p.draft.Source.Start
+	mirrored, err := workspace.Mirror(ctx, op.host(p.target.Machine), p.draft.Source.Key, bundle, credentials)
+	if err != nil {
+		return workspace.Cloned{}, err
+	}
+	op.notice(mirrored.Notices...)
 	at, err := started()
 	if err != nil {
 		return workspace.Cloned{}, err
 	}
 	rpc.Progress(ctx, "cloning")
-	cloned, err := workspace.CloneBundle(ctx, op.worker(at), p.bundle, mirrorsDir, p.draft.ID, slices.Concat(p.gitEnv, p.env))
+	cloned, err := workspace.CloneBundle(ctx, op.worker(at), bundle, wire.Mirrors, p.draft.ID, slices.Concat(p.gitEnv, p.env))
 	for i, top := range p.draft.Source.locals(p.config) {
 		if err == nil && top != "" {
 			err = op.include(ctx, p, at, top, at.Checkouts[i])

@@ -98,9 +98,6 @@ func (op *operation) build(ctx context.Context, p *plan, fill filler) (launch ha
 		if at.Arch, err = op.pull(ctx, at); err != nil {
 			return at, err
 		}
-		if at.Spec.Caches, err = op.mirror(ctx, p, at); err != nil {
-			return at, err
-		}
 		if at, err = op.startWorker(ctx, at); err != nil {
 			return at, err
 		}

@@ -86,7 +86,7 @@ func Open(ctx context.Context, d dirs.Dirs, db *store.Store) (*Manager, error) {
 	}
 	m.takeOver(stored)
 	go m.publisher.Run(m.life)
-	go m.keepHouse()
+	go m.collectHourly()
 	go func() {
 		if err := config.Watch(m.life, d, func(*config.Config, error) { m.reload() }); err != nil && m.life.Err() == nil {
 			log.Print(err)

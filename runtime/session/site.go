@@ -113,10 +113,11 @@ func (op *operation) tearDown(ctx context.Context, machine string) (failures err
 		if machine != "" && at.Machine != machine {
 			continue
 		}
-		// The worker goes first, lest it still be writing to the checkout.
-		_, err := wire.Halt.Call(ctx, op.host(at.Machine), at.Place)
-		if err == nil {
-			err = op.discard(ctx, at)
+		var err error
+		if !at.container() { // the worker goes first, lest it still be writing to the checkout
+			if _, err = wire.Halt.Call(ctx, op.host(at.Machine), at.Place); err == nil {
+				err = op.discard(ctx, at)
+			}
 		}
 		if err == nil {
 			_, err = wire.Remove.Call(ctx, op.host(at.Machine), at.Place)

@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"errors"
-	"log"
 	"sync"
 	"time"
 
@@ -118,24 +117,6 @@ func (op *operation) finishIntent(ctx context.Context) error {
 		op.abandon(ctx, "the daemon ended while it was starting")
 	}
 	return op.tearDown(ctx, "")
-}
-
-// keepHouse empties the trash and collects old archives, now and then.
-func (m *Manager) keepHouse() {
-	for next := time.After(time.Minute); ; next = time.After(time.Hour) {
-		select {
-		case <-m.life.Done():
-			return
-		case <-next:
-		}
-		var err error
-		for _, r := range m.where(func(r *record) bool { return !r.Destroyed.IsZero() }) {
-			err = errors.Join(err, m.chore(m.life, m.add(r.ID), "clean-up", (*operation).expire))
-		}
-		if err := errors.Join(err, m.archives.Collect(m.life, time.Now())); err != nil && m.life.Err() == nil {
-			log.Printf("housekeeping: %v", err)
-		}
-	}
 }
 
 // expire sees that a destroyed session's archives are in the trash, and forgets

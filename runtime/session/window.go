@@ -37,7 +37,7 @@ func (m *Manager) openWindow(ctx context.Context, s *session, caller api.Caller)
 
 func (m *Manager) closeWindow(s *session) {
 	place := m.get(s).Window
-	if place.Pane == "" {
+	if place.Socket == "" {
 		return
 	}
 	m.show(s, func(r *record) { r.Window.Pane = "" })

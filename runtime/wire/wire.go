@@ -74,8 +74,11 @@ type StartRequest struct {
 // Ports is how many consecutive ports a session has to itself.
 const Ports = 10
 
-// BuildCache is where a container has the cache of its project.
-const BuildCache = "/opt/mj/cache"
+// Where a container has the caches of its project.
+const (
+	BuildCache = "/opt/mj/cache"
+	Mirrors    = "/opt/mj/mirrors"
+)
 
 // An Environment has a note that lets a daemon with no store adopt it.
 type Environment struct {
