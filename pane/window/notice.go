@@ -64,7 +64,7 @@ func (w *window) notice() (text string, offers []offer) {
 	case w.daemonOff != nil:
 		return "? " + w.daemonOff.Error(), []offer{{"r", "reconnect", w.wakeDaemon}, closing}
 	case s.Activity == api.Unreachable:
-		return because("? unreachable, reconnecting", cmp.Or(s.Detail, "the agent runs on")), []offer{closing}
+		return because("? unreachable, reconnecting", cmp.Or(s.Detail, "the agent runs on")), nil // the user may be in mid-word
 	}
 	return "connecting…", nil
 }

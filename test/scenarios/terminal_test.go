@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,8 +18,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/test/download"
 	"github.com/tmux-mj/tmux-mj/test/engines"
+	"github.com/tmux-mj/tmux-mj/test/model"
 	"github.com/tmux-mj/tmux-mj/test/rig"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
 )
 
 // behindRelay configures the target "far" on a real sshd, and returns its link
@@ -28,20 +34,31 @@ func behindRelay(t *testing.T, w *rig.World) (link *engines.Relay, project strin
 }
 
 // demanding uses all that an agent asks of its terminal, and then shows what
-// it is sent, up to a full stop.
+// it is sent, up to a full stop. It ends once it has been resized.
 const demanding = `printf '\033c\033[3J'; seq 5000; printf '\033[?1049hgone\033[?1049l\033[?2026h\033[1;35m╭─漢字─╮\033[m\033[?2026l\n'; ` +
 	`printf '\033]52;c;%s\a\033[>4;2m\033[?2004;1000;1006h' "$(printf "$name" | base64)"; stty -icanon -echo -icrnl; echo "keys""?"; ` +
-	`until [ "$(dd bs=1 count=1 2>/dev/null | tee -a "$name")" = . ]; do :; done; cat -v "$name"; echo; stty size; echo "all"" done"; cat`
+	`while key=$(dd bs=1 count=1 2>/dev/null | cat -v; echo _); [ "$key" != ._ ]; do keys=$keys${key%_}; done; echo "$keys"; ` +
+	`until [ "$(stty size)" = "20 90" ]; do sleep 0.01; done; echo "all"" done"; cat`
 
 func TestAWindowBehavesAsAPlainPane(t *testing.T) {
-	for _, target := range []string{"localhost", "far"} {
+	for _, target := range []string{"localhost", "far", "box"} {
 		t.Run(target, func(t *testing.T) {
-			t.Parallel()
-			w := rig.NewWorld(t, rig.Conf("set -g history-limit 9000", "set -s extended-keys on", "set -s set-clipboard on"))
-			project := w.Project("app")
-			if target == "far" {
+			var w *rig.World
+			var project string
+			switch target {
+			case "box":
+				y := newYard(t, "docker", api.LocalMachine)
+				w, project = y.World, y.app
+			case "far":
+				t.Parallel()
+				w = rig.NewWorld(t)
 				_, project = behindRelay(t, w)
+			default:
+				t.Parallel()
+				w = rig.NewWorld(t)
+				project = w.Project("app")
 			}
+			w.Run("set", "-g", "history-limit", "9000", ";", "set", "-s", "extended-keys", "on", ";", "set", "-s", "set-clipboard", "on")
 			me := w.Attach()
 			seen := func(name, pane string) string {
 				w.Run("switch-client", "-c", me.Name, "-t", pane)
@@ -57,7 +74,7 @@ func TestAWindowBehavesAsAPlainPane(t *testing.T) {
 				me.WaitFor("all done")
 				return w.Run("capture-pane", "-pe", "-S", "-", "-t", pane)
 			}
-			want := seen("plain", me.Pane())
+			want := seen("plain", strings.TrimSpace(w.Run("new-window", "-dP", "-F", "#{pane_id}", "sh")))
 			window := w.Window(w.New(project, "--target", target).ID)
 			w.WaitPane(window, "agent ready")
 			if diff := cmp.Diff(want, seen("window", window)); diff != "" || !strings.Contains(want, "^[[13;2u") && !strings.Contains(want, "^[[27;2;13~") {
@@ -95,6 +112,41 @@ func TestAnAgentOutlivesItsWindowTheTmuxServerAndTheDaemon(t *testing.T) {
 	w.WaitPane(pane, fmt.Sprint("still ", s.PID))
 	if again := w.Window(s.ID); again != pane {
 		t.Errorf("the new daemon has pane %s, not %s", again, pane)
+	}
+}
+
+func TestRealHarnessesTakeALongPromptWholeAndAreRepaintedAsTheyWere(t *testing.T) {
+	for _, kind := range []string{"claude", "codex", "opencode", "grok", "kimi", "gemini"} {
+		t.Run(kind, func(t *testing.T) {
+			if kind != "claude" && kind != "codex" {
+				sandbox.Slow(t)
+			}
+			t.Parallel()
+			w, m := rig.NewWorld(t, rig.Env("PATH="+download.NodeDir(t)+":"+os.Getenv("PATH"))), model.Start(t)
+			dir := w.Project("app")
+			w.Configure(realProfile(t, w, m, kind, kind, dir))
+			id := w.Mj("new", "--profile", kind, "--cwd", dir, "[[say apple]]")
+			w.Mj("wait", id, "--for", "idle", "--timeout", "3m")
+			w.Await(id, "the first turn", func(s api.Session) bool { return s.Unread })
+			w.Run("resize-window", "-t", w.Window(id), "-x", "110", "-y", "32", ";", "set", "-t", w.Window(id), "default-size", "110x32")
+			const line = "a line of a long prompt, with 漢字"
+			takeTurn(w, id, strings.Repeat(line+"\n", 200)+"[[say pear 漢字]]")
+			if !slices.ContainsFunc(m.Requests(), func(body string) bool { return strings.Count(body, line) >= 200 }) {
+				t.Error("the model did not get the whole prompt")
+			}
+
+			looks := func(pane string) string {
+				return regexp.MustCompile(`(?m) +$`).ReplaceAllString(w.Run("capture-pane", "-p", "-t", pane), "") +
+					w.Format(pane, "#{cursor_x},#{cursor_y} #{cursor_flag} #{alternate_on} #{mouse_any_flag}#{mouse_sgr_flag} #{keypad_cursor_flag}")
+			}
+			second := strings.TrimSpace(w.Run("new-window", "-dP", "-F", "#{pane_id}", "-t", w.Format(w.Window(id), "#{session_id}:"), w.Bin+"/mj", "attach", id))
+			var diff string
+			defer func() { t.Log(diff) }()
+			rig.Eventually(t, "a new window to look like the old", func() bool {
+				diff = cmp.Diff(looks(w.Window(id)), looks(second))
+				return diff == ""
+			})
+		})
 	}
 }
 
