@@ -10,4 +10,9 @@ const (
 
 	// Leave undoes Greet, until a session's window opens in that server.
 	Leave rpc.Method[Caller, rpc.None] = "leave"
+
+	// Intercept takes, for as long as the call lasts, the notices that the
+	// caller's client would get as tmux messages, which freeze a popup. Its
+	// first event is empty, and says that it has begun.
+	Intercept rpc.Feed[Caller, string] = "intercept"
 )

@@ -95,13 +95,13 @@ func inView(audiences []audience, id string) bool {
 	})
 }
 
-func notify(ctx context.Context, audiences []audience, notices []shown) (err error) {
+func (p *Publisher) notify(ctx context.Context, audiences []audience, notices []shown) (err error) {
 	notices = slices.DeleteFunc(notices, func(s shown) bool { return inView(audiences, s.id) })
 	slices.SortFunc(notices, func(a, b shown) int { // a question comes before news
 		return cmp.Or(cmp.Compare(b.notice.event, a.notice.event), a.notice.due.Compare(b.notice.due))
 	})
 	for _, a := range audiences {
-		err = errors.Join(err, a.show(ctx, notices), a.runJobs(ctx, notices))
+		err = errors.Join(err, a.show(ctx, notices, &p.popups), a.runJobs(ctx, notices))
 	}
 	return err
 }
@@ -111,7 +111,7 @@ func (a audience) wanted(way string, notices []shown) []shown {
 }
 
 // show gives each terminal one message and one bell, however many notices are due.
-func (a audience) show(ctx context.Context, notices []shown) (err error) {
+func (a audience) show(ctx context.Context, notices []shown, popups *popups) (err error) {
 	var text string
 	switch told := a.wanted("message", notices); {
 	case len(told) > 1:
@@ -123,7 +123,7 @@ func (a audience) show(ctx context.Context, notices []shown) (err error) {
 	}
 	ring := len(a.wanted("bell", notices)) > 0
 	for _, c := range a.clients {
-		if text != "" {
+		if text != "" && !popups.offer(seat{a.server.Socket, c.Name}, text) {
 			err = errors.Join(err, a.server.Tell(ctx, c, text))
 		}
 		if ring {

@@ -24,6 +24,8 @@ type Publisher struct {
 	seen func(id string)
 	wake chan struct{}
 
+	popups popups
+
 	mu       sync.Mutex
 	sessions map[string]*shown
 	servers  map[string]*totals // what each was last given, by socket; nil for nothing yet
@@ -55,6 +57,7 @@ func (p *Publisher) Handle(server *rpc.Server) {
 		p.seen(ref.Session)
 		return rpc.None{}, nil
 	})
+	api.Intercept.Handle(server, p.popups.intercept)
 	api.Greet.Handle(server, func(_ context.Context, caller api.Caller) (rpc.None, error) {
 		p.change(func() { p.servers[caller.Socket] = nil })
 		return rpc.None{}, nil

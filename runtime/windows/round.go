@@ -78,7 +78,7 @@ func (p *Publisher) publish(ctx context.Context, r round) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := notify(ctx, audiences, r.notices); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+	if err := p.notify(ctx, audiences, r.notices); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		slog.Warn("give notice", "err", err)
 	}
 }

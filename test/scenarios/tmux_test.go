@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/test/rig"
 )
 
@@ -225,5 +227,29 @@ func TestIdleSessionsAddNothingToTheRunsOfTmux(t *testing.T) {
 	w.WaitFormat("main", "#{mj_status}", "◐1 ○11")
 	if runs := w.Read("runs"); runs == "" || strings.Count(runs, "\n") > 2 {
 		t.Errorf("one change ran tmux this often:\n%s", runs)
+	}
+}
+
+func TestANoticeGoesToAnOpenPopupAndNotOverIt(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	s := w.New(w.Home, "--title", "task")
+	me, other := w.Attach(), w.AttachTo("other")
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	for text, err := range api.Intercept.Events(ctx, w.Daemon(), api.Caller{Socket: w.Socket, Client: me.Name}) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if text == "✓ task is done" {
+			break
+		}
+		w.Do(s.ID, "true")
+	}
+	other.WaitFor("task is done")
+	me.Enter("echo $((6*7))")
+	me.WaitFor("42")
+	if strings.Contains(me.Raw(), "is done") {
+		t.Error("the client got a message too")
 	}
 }
