@@ -57,7 +57,8 @@ func (c *Config) Resolve(env Environment) ([]string, error) {
 	var resolved []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		v := env[name]
-		value, found := v.Text, true
+		value := v.Text
+		var found bool
 		switch {
 		case v.FromEnv != "":
 			if value, found = os.LookupEnv(v.FromEnv); !found {

@@ -61,7 +61,7 @@ type Error struct {
 	Problem string // the cause and the fix
 }
 
-func (e *Error) Error() string { return e.Place.String() + ": " + e.Problem }
+func (e *Error) Error() string { return fmt.Sprint(e.Place, ": ", e.Problem) }
 
 // suggest ends a message about a name that is none of the known ones.
 func suggest(name string, known []string) string {

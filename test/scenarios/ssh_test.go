@@ -215,3 +215,23 @@ func TestSettingsLetsSSHAskAboutANewHostKey(t *testing.T) {
 	me.Until("the machine to be ready", farIsReady)
 	w.WaitFile(known, "ssh-ed25519")
 }
+
+func TestAStoppedSessionOutlivesItsMachine(t *testing.T) {
+	t.Parallel()
+	sandbox.Slow(t)
+	docker := engines.Start(t, "docker")
+	w := rig.NewWorld(t, rig.Env(docker.Env...))
+	app := w.Project("app")
+	w.Git(app, "remote", "add", "origin", engines.NewForge(t, "").Publish(t, app))
+	near := docker.Target(t, "near", api.LocalMachine, engines.Image, "host")
+	w.Configure(near + docker.Target(t, "box", "far", engines.Image, "host") + "[targets.unused]\nkind = 'podman'\nmachine = 'far'\nenabled = false")
+	s := w.New(app, "--target", "box")
+	w.Do(s.ID, "echo work >unsaved")
+	w.Mj("stop", s.ID)
+
+	w.Configure(near) // as `mj ec2 destroy` leaves it
+	w.Mj("targets", "--refresh")
+	w.Mj("resume", s.ID, "--target", "near")
+	w.WaitStatus(s.ID, "idle")
+	w.Do(s.ID, "grep work unsaved")
+}
