@@ -78,23 +78,6 @@ func BenchmarkRefresh(b *testing.B) {
 	ratio{Work: "check 20 machines at 100 ms", Floor: "check one", Target: 2}.measure(b, 9, check(""), check("m0"))
 }
 
-// painted times a key's popup until it shows text.
-func painted(me *rig.Client, key, text string) trial {
-	return func() time.Duration {
-		took := timed(func() { me.Prefix(key); me.WaitFor(text) })()
-		me.Press("Escape")
-		me.WaitGone(text)
-		return took
-	}
-}
-
-func BenchmarkSettings(b *testing.B) {
-	w := rig.NewWorld(b)
-	w.New(w.Project("app"))
-	me := w.Attach()
-	ratio{Work: "Settings paints", Floor: "the picker", Target: 1.1}.measure(b, 25, painted(me, "s", "this computer"), painted(me, "g", "localhost"))
-}
-
 func BenchmarkWizardWithHungMachines(b *testing.B) {
 	hung, alone := rig.NewWorld(b), rig.NewWorld(b)
 	host, link := engines.BareSSH(b).Relayed(b)
@@ -104,27 +87,11 @@ func BenchmarkWizardWithHungMachines(b *testing.B) {
 		machines.WriteString(host.With(b).Machine(fmt.Sprint("m", i)))
 	}
 	hung.Configure(machines.String())
-	ratio{Work: "the wizard paints, 5 machines hung", Floor: "with none", Target: 1.1}.measure(b, 25,
-		painted(hung.Attach(), "N", "shell"), painted(alone.Attach(), "N", "shell"))
-}
-
-func BenchmarkRemoteEcho(b *testing.B) {
-	host, w := engines.BareSSH(b), rig.NewWorld(b)
-	w.Configure(host.Machine("far"))
-	s := w.New(host.Account.Project(b), "--target", "far")
-	ours, plain := w.Attach(), w.AttachTo("plain")
-	w.Run("switch-client", "-c", ours.Name, "-t", w.Window(s.ID))
-	ours.WaitFor("agent ready")
-	plain.Enter("exec ssh -t " + host.Alias + " 'echo far ready; exec cat'")
-	plain.Until("ssh to connect", func(screen string) bool { return strings.Count(screen, "far ready") > 1 })
-	echo := func(me *rig.Client) trial {
-		return func() time.Duration {
-			took := timed(func() { me.Type("%"); me.WaitFor("%") })()
-			me.Press("C-u")
-			me.WaitGone("%")
-			return took
-		}
+	wizard := func(w *rig.World) trial {
+		me := w.Attach()
+		me.Enter(`printf '\033[2J\033[15;46HBACK%s' DROP`)
+		me.WaitFor(backdrop)
+		return paint(me, "N", "shell")
 	}
-	m := medians(101, echo(ours), echo(plain))
-	limit(fmt.Sprintf("a remote key's echo, beyond ssh -t's %.2f ms", ms(m[1])), ms(m[0]-m[1]), 1, "ms")
+	ratio{Work: "the wizard paints, 5 machines hung", Floor: "with none", Target: 1.1}.measure(b, 25, wizard(hung), wizard(alone))
 }

@@ -37,7 +37,9 @@ func TestAMachineAddedInSettingsKeepsItsAgentThroughACutLink(t *testing.T) {
 	me.Press("Tab")
 	me.Until("its runtime", func(screen string) bool { return onOneLine(screen, "[x]", "far", "bare", "● available") })
 	me.Press("Escape")
-	me.WaitGone("Runtimes")
+	me.Until("the popup to close", func(screen string) bool {
+		return strings.Contains(screen, "[main]") && !strings.Contains(screen, "Runtimes")
+	})
 
 	s := w.New(host.Account.Project(t), "--target", "far")
 	me.Prefix("g")
