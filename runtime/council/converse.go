@@ -26,7 +26,7 @@ func (s *Session) greet() error {
 		ProtocolVersion: 1,
 		ClientInfo:      &acp.Implementation{Name: "tmux-mj", Version: api.Version},
 		ClientCapabilities: acp.ClientCapabilities{
-			Fs: acp.FileSystemCapabilities{ReadTextFile: true, WriteTextFile: true}, Terminal: true,
+			Fs: acp.FileSystemCapabilities{ReadTextFile: !c.ReadsForItself, WriteTextFile: true}, Terminal: true,
 		},
 	})
 	if err != nil {

@@ -23,6 +23,8 @@ type Agent struct {
 	State     []string          // the directories that are its own to write
 	Secrets   []string          // values to keep out of logs, beyond those that their names in Env give away
 	Sandboxed bool              // it confines its own commands, in a way that Landlock would break
+
+	ReadsForItself bool // rather than through us
 }
 
 // A Config starts an agent.

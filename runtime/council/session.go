@@ -68,6 +68,11 @@ func (s *Session) confine() (err error) {
 			"its requests are judged, but what it does without asking is not"})
 		return nil
 	}
+	for _, dir := range c.State {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+	}
 	// Not all of /tmp, where a root may be.
 	if s.scratch, err = os.MkdirTemp("", "mj"); err != nil {
 		return err

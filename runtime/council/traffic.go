@@ -89,6 +89,6 @@ func (c *client) overhear(stderr io.Reader) string {
 		if c.Stderr {
 			c.emit(api.Event{Type: api.StderrEvent, Text: text})
 		}
-		last = append(last[max(len(last)-4, 0):], fmt.Sprintf("%.300s", text))
+		last = append(last[max(len(last)-9, 0):], fmt.Sprintf("%.300s", text))
 	}
 }

@@ -216,7 +216,7 @@ func (w *worker) configure(l harness.Launch, agent *harness.Agent) council.Confi
 	cfg := council.Config{
 		Agent: council.Agent{
 			Argv: agent.Argv, Env: agent.Env, Mode: l.ACPMode(), Options: l.ACPOptions(),
-			Sandboxed: l.Profile.Kind == harness.Codex,
+			State: agent.State(l), Sandboxed: l.Profile.Kind.Sandboxed(), ReadsForItself: l.Profile.Kind.ReadsForItself(),
 		},
 		Launcher: council.Launcher{Worker: w.program, Spawn: func(cmd *exec.Cmd) (func() int, error) {
 			return func() int { return w.tree.wait(cmd) }, w.tree.start(cmd)
@@ -224,10 +224,6 @@ func (w *worker) configure(l harness.Launch, agent *harness.Agent) council.Confi
 		Roots:  append([]string{agent.Dir}, l.Roots...),
 		Policy: cmp.Or(map[harness.Policy]api.Mode{harness.Auto: api.Auto, harness.Unconstrained: api.Yolo}[l.Policy], api.Manual),
 		Resume: agent.Status().Conversation,
-	}
-	cfg.State = []string{agent.Home}
-	if l.Profile.Kind == harness.Command && l.Profile.Home != "" {
-		cfg.State = append(cfg.State, l.Profile.Home)
 	}
 	// Whatever a profile sets may have come from secrets.toml.
 	for _, pair := range l.Profile.Env {
