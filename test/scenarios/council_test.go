@@ -12,6 +12,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/test/model"
 	"github.com/tmux-mj/tmux-mj/test/puppet"
 	"github.com/tmux-mj/tmux-mj/test/rig"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
 )
 
 // inboxOf waits until so many requests are open, and returns them with Eitri's first.
@@ -131,4 +132,21 @@ func TestAgentWithOnlyACPGetsAChatWindow(t *testing.T) {
 	me.Enter("run echo out of luck >&2; kill $PPID")
 	w.WaitStatus(id, "exited")
 	w.WaitScreen(id, "exited with code 143")
+}
+
+func TestTheOtherHarnessesLeadACouncilToo(t *testing.T) {
+	sandbox.Slow(t)
+	for _, kind := range []string{"opencode", "grok", "kimi", "gemini"} {
+		t.Run(kind, func(t *testing.T) {
+			w, _ := scriptedWorld(t, "council.eitri = 'puppet'\n"+puppet.Profile("puppet"), kind)
+			project := w.Project("app")
+			id := w.Mj("new", "--council", "--permission-mode", "yolo", "--profile", kind, "--cwd", project, "--isolated=false",
+				`[[call code_agent {"task":"run echo sum=$((6*7))"}]] [[result]]`)
+			if kind == "kimi" {
+				w.WaitScreen(id, "Trust")
+				w.Run("send-keys", "-t", w.Window(id), "Enter")
+			}
+			w.WaitScreen(id, "sum=42")
+		})
+	}
 }
