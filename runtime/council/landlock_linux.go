@@ -24,7 +24,7 @@ func canConfine() bool {
 
 // Confine keeps this process and its descendants from writing anywhere else.
 func Confine(writable []string) error {
-	return landlock.MustConfig(landlock.AccessFSSet(handledAccess)).BestEffort().RestrictPaths(
+	return landlock.Config{HandledAccessFS: handledAccess}.BestEffort().RestrictPaths(
 		landlock.PathAccess(handledAccess, writable...).IgnoreIfMissing(),
 		landlock.PathAccess(ll.AccessFSWriteFile|ll.AccessFSTruncate, "/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts").IgnoreIfMissing(),
 		// Where names of hosts and users are looked up.

@@ -59,7 +59,7 @@ func (m *Manager) print(ctx context.Context, req api.PrintRequest, caller rpc.Pi
 		result.Fail(err)
 	}
 
-	if !p.draft.Isolated && ctx.Err() == nil {
+	if !p.draft.Isolated && ctx.Err() == nil && m.get(s).State == api.Running {
 		// Its processes are gone and its work is in place, so nobody need wait.
 		m.show(s, func(r *record) { r.Destroyed = time.Now() })
 		go func() {

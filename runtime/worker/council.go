@@ -135,6 +135,7 @@ func (w *worker) startAgent(ctx context.Context, r *run, req protocol.LaunchRequ
 		return agent, err
 	}
 	cfg := w.configure(l, agent)
+	cfg.Secrets = append(cfg.Secrets, possibleSecrets(req.Env)...)
 	if req.Company.Headless {
 		// Something has to hold the terminal, on which Run shows what happens.
 		c.headless, c.prompt = &cfg, agent.Prompt
@@ -225,11 +226,17 @@ func (w *worker) configure(l harness.Launch, agent *harness.Agent) council.Confi
 		Policy: cmp.Or(map[harness.Policy]api.Mode{harness.Auto: api.Auto, harness.Unconstrained: api.Yolo}[l.Policy], api.Manual),
 		Resume: agent.Status().Conversation,
 	}
-	// Whatever a profile sets may have come from secrets.toml.
-	for _, pair := range l.Profile.Env {
-		if _, value, _ := strings.Cut(pair, "="); len(value) >= 12 && !strings.ContainsAny(value[:1], "/~") {
-			cfg.Secrets = append(cfg.Secrets, value)
+	cfg.Secrets = possibleSecrets(l.Profile.Env)
+	return cfg
+}
+
+// possibleSecrets returns the values that config.toml may have taken from
+// secrets.toml, whatever their names.
+func possibleSecrets(configured []string) (values []string) {
+	for _, pair := range configured {
+		if _, value, _ := strings.Cut(pair, "="); len(value) >= 8 && value[0] != '/' {
+			values = append(values, value)
 		}
 	}
-	return cfg
+	return values
 }

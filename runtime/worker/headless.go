@@ -38,6 +38,9 @@ func (w *worker) runHeadless(ctx context.Context, req protocol.RunRequest, send 
 	}
 	agent.Report(api.Working, "for mj --print")
 	result := council.Run(ctx, cfg, c.prompt)
+	if ctx.Err() != nil { // if the daemon died, nobody will end this session
+		agent.Report(api.Idle, "mj --print was cut off")
+	}
 	return send(api.Event{Type: api.ResultEvent, Result: &result})
 }
 

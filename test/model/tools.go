@@ -75,6 +75,9 @@ func (box toolbox) named(name, input string) (call, bool) {
 	if i := slices.IndexFunc(box, func(t tool) bool { return strings.HasSuffix(t.Name, name) }); i >= 0 {
 		return call{tool: box[i], input: input}, true
 	}
+	if t, ok := box.find("use_tool"); ok { // Grok's way to every MCP server
+		return call{tool: t, input: `{"tool_name":` + quote("mj__"+name) + `,"tool_input":` + input + `}`}, true
+	}
 	return box.javaScript("tools[ALL_TOOLS.find(t => t.name.endsWith("+quote(name)+")).name]", input)
 }
 

@@ -146,6 +146,7 @@ func TestTheOtherHarnessesLeadACouncilToo(t *testing.T) {
 				w.WaitScreen(id, "Trust")
 				w.Run("send-keys", "-t", w.Window(id), "Enter")
 			}
+			w.Mj("wait", id, "--for", "idle")
 			w.WaitScreen(id, "sum=42")
 		})
 	}

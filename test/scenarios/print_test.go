@@ -10,6 +10,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/test/download"
+	"github.com/tmux-mj/tmux-mj/test/engines"
 	"github.com/tmux-mj/tmux-mj/test/model"
 	"github.com/tmux-mj/tmux-mj/test/puppet"
 	"github.com/tmux-mj/tmux-mj/test/rig"
@@ -105,9 +106,7 @@ func TestPrintAnswersInEachFormatAndLeavesNoSession(t *testing.T) {
 		t.Errorf("it left the sessions %v and the panes %v", sessions, panes)
 	}
 	rig.Eventually(t, "the workers' files to go", func() bool {
-		left, _ := filepath.Glob(filepath.Join(w.Data, "*", "*", "worker.log"))
-		deeper, _ := filepath.Glob(filepath.Join(w.Data, "*", "*", "*", "worker.log"))
-		return len(left)+len(deeper) == 0
+		return w.Exec(w.Program("find", w.Home, "-name", "worker.log")) == rig.Result{}
 	})
 }
 
@@ -167,4 +166,23 @@ func TestInterruptedPrintEndsItsProcessesAndKeepsItsWork(t *testing.T) {
 	if got := w.Read(w.Show(kept[0].ID).Cwd, "result"); got != "work\n" {
 		t.Errorf("the resumed session has %q", got)
 	}
+}
+
+func TestPrintInAContainerKeepsItsWorkAsAStoppedSession(t *testing.T) {
+	y := newYard(t, "docker", api.LocalMachine)
+	y.configure(engines.Image, `
+[profiles.tiny]
+kind = "command"
+acp = ["sh", "-c", '''
+read -r _; echo '{"id":1,"result":{"protocolVersion":1}}'
+read -r _; echo '{"id":2,"result":{"sessionId":"s"}}'
+read -r _; echo work >result; touch "$HOME/stray" && exit
+echo '{"id":3,"result":{"stopReason":"end_turn"}}'; read -r _
+''']
+`)
+	result := rig.JSON[api.Result](y.World, "--cwd", y.app, "--target", "box", "--profile", "tiny", "--permission-mode", "auto", "--print", "go")
+	if kept := y.Show(result.Kept); kept.State != api.Stopped || kept.Git.Files != 1 {
+		t.Errorf("the result is %+v and the session %+v", result, kept)
+	}
+	y.nothingLeft(result.Kept)
 }
