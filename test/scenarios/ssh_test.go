@@ -202,9 +202,11 @@ func TestSettingsLetsSSHAskAboutANewHostKey(t *testing.T) {
 	me.Snap("settings-first-contact")
 	me.Press("Enter")
 	me.WaitFor("continue connecting")
-	me.Press("C-c")
+	rig.Eventually(t, "ssh to give up", func() bool {
+		me.Press("C-c") // again and again: ssh misses one that comes between its prompt and its read
+		return !strings.Contains(fmt.Sprint(w.Processes()), "-- "+host.Alias+" ")
+	})
 	me.WaitFor("Press Enter")
-	rig.Eventually(t, "ssh to stop reading the terminal", func() bool { return !strings.Contains(fmt.Sprint(w.Processes()), "-- "+host.Alias+" ") })
 	me.Press("Enter")
 	me.WaitFor("this computer")
 	me.Press("C-t")
