@@ -146,8 +146,8 @@ func (d *desk) sessionMenu(s api.Session) {
 	}
 	list := &ui.List[keymap.Action]{
 		Filter:  true,
-		Columns: []ui.Column{{}, {Unsearched: true}, {Min: 10, Unsearched: true}},
-		Row:     func(a keymap.Action) []ui.Line { return actionRow(a.Title, keys[a.ID], a.Unavailable(&s)) },
+		Columns: []ui.Column{{}, {Unsearched: true}, {Min: 10, Unsearched: true}, {Hidden: true}},
+		Row:     func(a keymap.Action) []ui.Line { return actionRow(a.ID, a.Title, keys[a.ID], a.Unavailable(&s)) },
 		Tier:    func(a keymap.Action) int { return min(len(a.Unavailable(&s)), 1) },
 		Chosen: func(a keymap.Action) {
 			d.Pop()
@@ -163,9 +163,11 @@ func (d *desk) sessionMenu(s api.Session) {
 	})
 }
 
-func actionRow(title, key, reason string) []ui.Line {
+// actionRow ends with the id, which people type too: "diff" for Show changes.
+func actionRow(id keymap.ID, title, key, reason string) []ui.Line {
+	name, stroke := ui.Plain, ui.Accent
 	if reason != "" {
-		return []ui.Line{ui.Styled(ui.Dim, title), ui.Styled(ui.Dim, key), ui.Styled(ui.Dim.Italic(true), reason)}
+		name, stroke = ui.Dim, ui.Dim
 	}
-	return []ui.Line{ui.Styled(ui.Plain, title), ui.Styled(ui.Accent, key)}
+	return []ui.Line{ui.Styled(name, title), ui.Styled(stroke, key), ui.Styled(ui.Dim.Italic(true), reason), ui.Styled(ui.Dim, string(id))}
 }

@@ -49,7 +49,12 @@ func (d *desk) relaunch(verb string, method rpc.Method[api.ResumeRequest, api.Ou
 	depth := d.Depth()
 	d.withWizard(func(w *wizard.Wizard) {
 		w.Resume(verb, s, func(req api.ResumeRequest, shown api.Plan) {
-			confirmed(d, verb+" "+s.Title, method, &req, &req.Yes, d.launched(depth, shown))
+			launch := func() { confirmed(d, verb+" "+s.Title, method, &req, &req.Yes, d.launched(depth, shown)) }
+			if risk := busy(s) + overlaid(s); method == api.Move && risk != "" {
+				d.offer("Move "+s.Title+"?", risk, "move", launch)
+			} else {
+				launch()
+			}
 		})
 	})
 }

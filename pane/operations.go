@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,7 +38,7 @@ func (d *desk) stop(s api.Session) {
 	if !s.Isolated {
 		question = "Its conversation is archived for Resume. " + show.Path(s.Project) + " stays as it is."
 	}
-	d.offer("Stop "+s.Title+"?", busy(s)+question, "stop", func() {
+	d.offer("Stop "+s.Title+"?", busy(s)+overlaid(s)+question, "stop", func() {
 		call(d, "Stop "+s.Title, api.Stop, api.StopRequest{Session: s.ID}, d.report("Stopped "+s.Title))
 	})
 }
@@ -46,6 +47,14 @@ func (d *desk) stop(s api.Session) {
 func busy(s api.Session) string {
 	if s.State == api.Running && (s.Activity == api.Working || s.Activity == api.Waiting) {
 		return "The agent is in the middle of a turn. "
+	}
+	return ""
+}
+
+// overlaid returns a sentence if s's container holds writes that no archive does.
+func overlaid(s api.Session) string {
+	if s.State != api.Stopped && slices.ContainsFunc(s.Mounts, func(m api.Mount) bool { return !m.ReadOnly }) {
+		return "What it has written to its attachments will go. "
 	}
 	return ""
 }

@@ -49,7 +49,7 @@ func (d *desk) palette() {
 	p.List = ui.List[entry]{
 		Filter:  true,
 		Query:   ui.Input{Placeholder: "an action, a session, a window or a tmux command", Changed: func(string) { p.update() }},
-		Columns: []ui.Column{{Min: 34}, {Min: 10, Unsearched: true}, {Min: 10, Unsearched: true}},
+		Columns: []ui.Column{{Min: 34}, {Min: 10, Unsearched: true}, {Min: 10, Unsearched: true}, {Hidden: true}},
 		ID:      func(e entry) string { return e.id },
 		Row:     func(e entry) []ui.Line { return e.cells },
 		Tier:    func(e entry) int { return e.tier },
@@ -97,7 +97,7 @@ func (p *palette) note() ui.Line {
 func (p *palette) update() {
 	query := strings.TrimSpace(p.Query.Text())
 	ready, blocked := p.actions(query)
-	entries := slices.Concat(ready, p.sessions(), blocked, p.tree())
+	entries := slices.Concat(ready, p.sessions(), p.tree(), blocked)
 	age := func(e entry) int {
 		if i := slices.Index(p.recent, e.id); i >= 0 && e.blocked == "" {
 			return i
@@ -129,7 +129,7 @@ func (p *palette) actions(query string) (ready, blocked []entry) {
 			key = "prefix " + binding.Key
 		}
 		reason := action.Unavailable(d.board.find(d.here))
-		e := entry{string(action.ID), actionRow(title, key, reason), usualTier, reason, func() { d.do(action.ID, d.here) }}
+		e := entry{string(action.ID), actionRow(action.ID, title, key, reason), usualTier, reason, func() { d.do(action.ID, d.here) }}
 		if reason == "" {
 			ready = append(ready, e)
 		} else {

@@ -5,6 +5,7 @@ package pane
 import (
 	"context"
 	"errors"
+	"iter"
 	"os"
 	"path/filepath"
 
@@ -41,44 +42,53 @@ func Run(ctx context.Context, id keymap.ID, caller api.Caller, session string) e
 		return err
 	}
 	d := &desk{ctx: ctx, caller: caller, here: session}
-	if d.daemon, err = api.Connect(ctx); err != nil {
-		return err
-	}
 	if action.Popup == keymap.Background {
+		if d.daemon, err = api.Connect(ctx); err != nil {
+			return err
+		}
 		return d.inBackground(id)
 	}
-	return d.run(func() error {
+	if in := tmux.Enclosing(); in.Socket != "" && in.Pane == "" {
+		// A popup has nothing to put back, so its last frame stays until it closes.
+		os.Setenv("TCELL_ALTSCREEN", "disable")
+	}
+	return d.run(func() {
 		if reason := action.Unavailable(d.board.find(session)); reason != "" {
-			return errors.New(action.Title + ": " + reason)
+			d.Fail(errors.New(action.Title + ": " + reason))
+		} else {
+			d.do(id, session)
 		}
-		return nil
-	}, func() { d.do(id, session) })
+	})
 }
 
 // Dashboard shows the dashboard on this terminal until it is closed.
-func Dashboard(ctx context.Context, caller api.Caller) (err error) {
+func Dashboard(ctx context.Context, caller api.Caller) error {
 	caller.Client = "" // whoever is looking when a key is pressed
 	d := &desk{ctx: ctx, caller: caller, stays: true}
-	if d.daemon, err = api.Connect(ctx); err != nil {
-		return err
-	}
-	return d.run(func() error { return nil }, d.dashboard)
+	return d.run(d.dashboard)
 }
 
-// run waits for the daemon's first update, so that the first frame is whole.
-func (d *desk) run(check func() error, start func()) error {
+// run calls start once the daemon's first update is in, so that the first frame
+// is whole. The terminal is set up meanwhile.
+func (d *desk) run(start func()) error {
 	ctx, cancel := context.WithCancel(d.ctx)
 	defer cancel()
-	updates, err := d.board.watch(ctx, d.daemon)
-	if err != nil {
-		return err
-	}
-	if err := check(); err != nil {
-		return err
-	}
-	d.daemon = reviving(d.daemon)
-	err = ui.Run(ctx, func(app *ui.App) {
+	var updates iter.Seq2[api.Update, error]
+	connected := make(chan error, 1)
+	go func() {
+		daemon, err := api.Connect(ctx)
+		if err == nil {
+			d.daemon = reviving(daemon)
+			updates, err = d.board.watch(ctx, daemon)
+		}
+		connected <- err
+	}()
+	err := ui.Run(ctx, func(app *ui.App) {
 		d.App = app
+		if err := <-connected; err != nil {
+			app.Fail(err)
+			return
+		}
 		ui.Follow(ctx, app, updates, d.board.apply)
 		start()
 	})

@@ -92,8 +92,10 @@ func TestIgnoredFilesTravelOnlyWithConsentAndAFailureKeepsTheAnswers(t *testing.
 	term.Enter("localhost")
 	term.WaitFor("[ ] Send them to localhost", ".env")
 	term.Press("Enter")
+	term.WaitFor("in the middle of a turn")
+	term.Press("Enter")
 	term.WaitFor("refused without them, on localhost")
-	term.Press("Enter", "Space", "Enter")
+	term.Press("Enter", "Space", "Enter", "Enter")
 	term.WaitFor("refused with them, on localhost")
 }
 

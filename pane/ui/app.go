@@ -65,6 +65,9 @@ func (a *App) Fail(err error) {
 
 // Suspend gives the terminal back while f runs.
 func (a *App) Suspend(f func()) {
+	a.term.Clear()
+	a.term.ShowCursor(0, 0)
+	a.term.Show()
 	a.loop.Suspend(f)
 	a.term.stale.Store(true)
 }

@@ -9,6 +9,7 @@ type Column struct {
 	Drop       int  // when cutting is not enough, columns go, the highest first; 0 means never
 	Right      bool // aligned
 	Unsearched bool
+	Hidden     bool // but searched
 }
 
 const gap = 2
@@ -28,7 +29,7 @@ func newTable(columns []Column, rows [][]Line) table {
 			if i == len(t.widths) {
 				t.widths, t.columns = append(t.widths, 0), append(t.columns, Column{})
 			}
-			if w := cell.Width(); w > 0 {
+			if w := cell.Width(); w > 0 && !t.columns[i].Hidden {
 				t.widths[i] = max(t.widths[i], w, len(t.columns[i].Title))
 			}
 		}

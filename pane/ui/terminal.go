@@ -18,8 +18,8 @@ type terminal struct {
 	cells, shown  []cell
 	zones         []zone // where the mouse does something, topmost last
 
-	stale  atomic.Bool // tcell no longer holds what is in shown
-	polled bool
+	stale atomic.Bool // tcell no longer holds what is in shown
+	begun bool        // a frame has been shown
 }
 
 // A cell with no text is blank, or covered by a wide one on its left.
@@ -46,6 +46,9 @@ func openTerminal() (*terminal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("this needs a terminal (`mj help` lists the commands for scripts): %w", err)
 	}
+	if screen.HasPendingEvent() {
+		screen.PollEvent() // the size, which would cost a second first frame
+	}
 	screen.EnableMouse(tcell.MouseButtonEvents)
 	return &terminal{Screen: screen, monochrome: os.Getenv("NO_COLOR") != ""}, nil
 }
@@ -57,10 +60,9 @@ func (t *terminal) Init() error { return nil }
 // and when typed before the terminal was raw, and ctrl+m after Alt.
 func (t *terminal) PollEvent() tcell.Event {
 	event := t.Screen.PollEvent()
-	if _, resized := event.(*tcell.EventResize); resized && t.polled {
+	if _, resized := event.(*tcell.EventResize); resized {
 		t.stale.Store(true) // even if it is back to the size of the last frame
 	}
-	t.polled = true // the first event only gives the size
 	switch key, _ := event.(*tcell.EventKey); {
 	case key == nil:
 	case key.Key() == tcell.KeyCtrlJ:
@@ -75,7 +77,10 @@ func (t *terminal) Clear() {
 	if w, h := t.Size(); t.stale.Swap(false) || w != t.width || h != t.height {
 		t.width, t.height = w, h
 		t.cells, t.shown = make([]cell, w*h), make([]cell, w*h)
-		t.Screen.Clear()
+		if t.begun {
+			t.LockRegion(0, 0, w, h, false)
+			t.Screen.Clear()
+		}
 	}
 	clear(t.cells)
 	t.zones = t.zones[:0]
@@ -122,9 +127,32 @@ func (t *terminal) Show() {
 				text = " "
 			}
 			t.Put(i%t.width, i/t.width, text, c.style)
+			t.LockRegion(i%t.width, i/t.width, 1, 1, false)
 		}
 	}
+	if !t.begun {
+		t.begun = true
+		t.skipBlanks()
+	}
 	t.Screen.Show()
+}
+
+// skipBlanks keeps tcell from writing spaces over a screen that it has just
+// cleared, wherever moving the cursor is cheaper. They are most of a first frame.
+func (t *terminal) skipBlanks() {
+	const worthAMove = 10
+	for y := range t.height {
+		row, from := t.cells[y*t.width:][:t.width], 0
+		for x := range t.width + 1 {
+			if x < t.width && row[x] == (cell{}) {
+				continue
+			}
+			if x-from > worthAMove {
+				t.LockRegion(from+1, y, x-from-1, 1, true) // the first may be half of a wide cell
+			}
+			from = x + 1
+		}
+	}
 }
 
 // cover turns what has been drawn so far into a backdrop.

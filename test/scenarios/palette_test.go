@@ -10,7 +10,7 @@ import (
 // palette opens the palette and types into it.
 func palette(me *rig.Client, text string) {
 	me.Prefix(":")
-	me.WaitFor("─ Palette ", "tmux window")
+	me.WaitFor("─ Palette ")
 	me.Type(text)
 }
 
@@ -61,6 +61,7 @@ func TestThePaletteStandsInForTmuxsPromptAndTree(t *testing.T) {
 	me.Until("tmux's complaint", func(screen string) bool { return strings.Contains(strings.ToLower(screen), "unknown command") })
 
 	palette(me, "main:0")
+	me.WaitFor("tmux window")
 	me.Press("Enter")
 	me.WaitIn(first)
 }

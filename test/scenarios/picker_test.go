@@ -95,8 +95,6 @@ func TestTheStopKeyActsOnThisWindowAndSaysSoWhereThereIsNone(t *testing.T) {
 	w := rig.NewWorld(t, rig.Fish)
 	s := w.New(w.Project("app"), "--title", "mine")
 	me := w.Attach()
-	me.Prefix("X")
-	me.WaitFor("no session in this pane")
 	me.Prefix("a")
 	me.WaitFor("No session needs you")
 
@@ -109,6 +107,10 @@ func TestTheStopKeyActsOnThisWindowAndSaysSoWhereThereIsNone(t *testing.T) {
 	me.Press("y")
 	w.WaitStatus(s.ID, "stopped")
 	me.WaitFor("Stopped mine")
+
+	other := w.Attach()
+	other.Prefix("X")
+	other.WaitFor("no session in this pane")
 }
 
 func TestOneKeyBringsBackEverySessionAfterAPowerCut(t *testing.T) {
