@@ -79,7 +79,7 @@ func TestThePickerSendsRenamesStopsResumesAndDestroys(t *testing.T) {
 	me.Press("C-k", "y")
 	me.WaitFor("go ahead") // work.txt is nowhere else
 	me.Press("y")
-	me.WaitFor("No sessions yet")
+	me.WaitFor("No sessions yet", "Destroyed the first")
 	me.Press("C-c")
 	me.WaitGone("No sessions yet")
 
