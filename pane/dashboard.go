@@ -23,9 +23,7 @@ func (d *desk) dashboard() {
 	ctx := d.Push(&ui.Page{Unframed: true, Body: b, Keys: b.keys})
 	b.sessions.start(ctx)
 	d.board.follow(ctx, b.targets.update)
-	d.Post(func() {
-		go api.Targets.Call(ctx, d.daemon, api.TargetsRequest{Refresh: true}) //nolint:errcheck // the answers come by the watch
-	})
+	go func() { _, _ = api.Targets.Call(ctx, d.daemon, api.TargetsRequest{Refresh: true}) }() // the answers come by the watch
 }
 
 func (b *dashboard) keys() []ui.Key {

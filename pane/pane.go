@@ -91,11 +91,25 @@ func (d *desk) run(start func()) error {
 		}
 		ui.Follow(ctx, app, updates, d.board.apply)
 		start()
+		app.Post(func() { d.interceptNotices(ctx) })
 	})
 	if err != nil || d.parting == nil {
 		return err
 	}
 	return d.parting()
+}
+
+// interceptNotices shows in the footer what would be a tmux message, since that
+// freezes a popup while it lasts.
+func (d *desk) interceptNotices(ctx context.Context) {
+	if d.caller.Client == "" {
+		return
+	}
+	ui.Follow(ctx, d.App, api.Intercept.Events(ctx, d.daemon, d.caller), func(notice string, _ error) {
+		if notice != "" { // the first is empty, and the board tells of a lost daemon
+			d.Flash(ui.Styled(ui.Warn, notice))
+		}
+	})
 }
 
 func (d *desk) tmux() tmux.Server { return tmux.Server{Socket: d.caller.Socket, Pane: d.caller.Pane} }

@@ -46,6 +46,7 @@ type stage struct {
 	rpc.Server
 	t       *testing.T
 	updates chan api.Update
+	choices api.Choices
 }
 
 const gib = 1 << 30
@@ -78,13 +79,13 @@ func newStage(t *testing.T) *stage {
 	t.Parallel()
 	s := &stage{t: t, updates: make(chan api.Update)}
 	answer(s, api.Hello, api.Daemon{Built: time.Now().Add(time.Hour)})
-	answer(s, api.ListChoices, api.Choices{
+	s.choices = api.Choices{
 		Profiles: []api.Profile{{ID: "claude", Kind: "claude"}, {ID: "codex", Kind: "codex"}, {ID: "shell", Kind: "shell"}},
 		Bundles:  []string{"platform"},
 		Recent:   map[string][]string{"local": {"/src/api", "/src/shop"}},
 		Last:     api.NewRequest{Profile: "codex", Target: "docker", Bundle: "platform"},
 		Fleet:    fleet,
-	})
+	}
 	api.Targets.Handle(&s.Server, func(ctx context.Context, _ api.TargetsRequest) (api.Fleet, error) {
 		<-ctx.Done() // a machine hangs
 		return api.Fleet{}, ctx.Err()
@@ -129,6 +130,7 @@ func hold[Req, Resp any](s *stage, method rpc.Method[Req, Resp]) func() Req {
 
 // open runs an action on an 80×24 terminal, as if from the first session's pane.
 func (s *stage) open(action keymap.ID, env ...string) *rig.Terminal {
+	answer(s, api.ListChoices, s.choices)
 	home := s.t.TempDir()
 	socket, err := api.Socket(dirs.Dirs{Data: filepath.Join(home, "tmux-mj")})
 	if err != nil {

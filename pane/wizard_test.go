@@ -35,6 +35,16 @@ func TestGoneTargetsAreNamedUnderTheListAndDisabledOnesNowhere(t *testing.T) {
 	term.Snap("wizard-target")
 }
 
+func TestEnterAloneTakesNoStandInForATargetThatIsGone(t *testing.T) {
+	s := newStage(t)
+	s.choices.Last.Target = "builder"
+	term := s.open(keymap.New)
+	term.Press("Enter", "Enter", "Enter", "Enter")
+	term.WaitFor("builder is not available now")
+	term.Press("Up", "Enter")
+	term.WaitFor("codex  ›  localhost  ›  Project")
+}
+
 func TestEnterTypedAheadCannotSkipAWarning(t *testing.T) {
 	s := newStage(t)
 	late := make(chan struct{})

@@ -205,7 +205,7 @@ func (v *View) drawLine(c ui.Canvas, i int) {
 		c.Print(1, 0, slices.Concat(ui.Styled(ui.Plain, " "), name.Add(ui.Plain, "  "), f.counts().Add(ui.Plain, " ")))
 		return
 	case hunk, remark:
-		c.Print(v.digits+2, 0, ui.Styled(ui.Accent.Dim(true), l.text))
+		c.Print(v.digits+2, 0, ui.Styled(ui.Accent, l.text))
 		return
 	case added:
 		style, sign = ui.Good, "+ "

@@ -23,7 +23,15 @@ func choose[T any](w *Wizard, name string, chosen *selection, several bool, list
 		}
 		return cells
 	}
+	// Enter alone must not take a stand-in for the last choice, such as a bare
+	// target for a container.
+	var deliberate bool
+	list.Selected = func(T) { deliberate = true }
 	list.Chosen = func(item T) {
+		if last := chosen.first(); !deliberate && last != "" && last != list.ID(item) {
+			w.App.Flash(ui.Styled(ui.Warn, last+" is not available now: type or move to choose another"))
+			return
+		}
 		if *chosen = slices.Clone(marked); len(marked) == 0 {
 			*chosen = selection{list.ID(item)}
 		}
@@ -46,11 +54,10 @@ func choose[T any](w *Wizard, name string, chosen *selection, several bool, list
 	}
 	preselect := func() { list.Select(func(item T) bool { return list.ID(item) == chosen.first() }) }
 	set := func(all []T) {
-		wasEmpty := len(items) == 0
 		items, marked = all, slices.DeleteFunc(marked, func(id string) bool {
 			return !slices.ContainsFunc(all, func(item T) bool { return list.ID(item) == id })
 		})
-		if list.Set(all); wasEmpty {
+		if list.Set(all); !deliberate {
 			preselect()
 		}
 	}

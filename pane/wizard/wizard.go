@@ -11,8 +11,8 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
-// A Wizard's page stays open after it has handed over its request, so that a
-// launch that fails loses none of the answers.
+// A Wizard is one run of the questions. Its page stays open after it has handed
+// over its request, so that a launch that fails loses none of the answers.
 type Wizard struct {
 	App     *ui.App
 	Dial    rpc.Dialer
@@ -53,7 +53,7 @@ func (w *Wizard) open(title string, start int, steps ...step) {
 	w.ctx = w.App.Push(&ui.Page{Title: title, Body: w, Keys: w.keys})
 	w.goTo(start)
 	w.App.Post(func() {
-		go api.Targets.Call(w.ctx, w.Dial, api.TargetsRequest{Refresh: true}) //nolint:errcheck // the answers come by the watch
+		go func() { _, _ = api.Targets.Call(w.ctx, w.Dial, api.TargetsRequest{Refresh: true}) }() // the answers come by the watch
 		ui.Follow(w.ctx, w.App, api.Watch.Events(w.ctx, w.Dial, api.WatchRequest{}), func(update api.Update, _ error) {
 			if update.Fleet != nil {
 				w.Choices.Fleet = *update.Fleet
