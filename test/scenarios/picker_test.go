@@ -8,6 +8,10 @@ import (
 	"github.com/tmux-mj/tmux-mj/test/rig"
 )
 
+// hushed turns notices off. One that comes just as a popup opens is a tmux
+// message, and that freezes the screen until the next key.
+var hushed = rig.Conf("set -g @mj-notify-waiting off", "set -g @mj-notify-done off")
+
 // findInPicker opens the picker and filters it down to one session.
 func findInPicker(me *rig.Client, filter string) {
 	me.Prefix("g")
@@ -18,7 +22,7 @@ func findInPicker(me *rig.Client, filter string) {
 
 func TestThePickerPutsWhoNeedsYouFirstAndMovesOnlyItsOwnClient(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, rig.Opinionated)
+	w := rig.NewWorld(t, rig.Opinionated, hushed)
 	dir := w.Project("app")
 	asker, quiet := w.New(dir, "--title", "[red]v1.2 #{x}"), w.New(dir, "--title", "quiet")
 	me, other := w.Attach(), w.AttachTo("elsewhere")
@@ -50,7 +54,7 @@ func TestThePickerPutsWhoNeedsYouFirstAndMovesOnlyItsOwnClient(t *testing.T) {
 
 func TestThePickerSendsRenamesStopsResumesAndDestroys(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t)
+	w := rig.NewWorld(t, hushed)
 	s := w.New(w.Project("app"), "--title", "first")
 	me := w.Attach()
 
@@ -90,9 +94,22 @@ func TestThePickerSendsRenamesStopsResumesAndDestroys(t *testing.T) {
 	rig.Eventually(t, "its return", func() bool { return len(w.List()) == 1 })
 }
 
+func TestANoticeShowsInAnOpenPopupWithoutFreezingIt(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	s := w.New(w.Project("app"), "--title", "asker")
+	me := w.Attach()
+	me.Prefix("g")
+	me.WaitFor("agent ready")
+	w.Mj("send", s.ID, "ask Sure")
+	me.WaitFor("╰─ ! asker needs you")
+	w.Mj("rename", s.ID, "still live")
+	me.WaitFor("─ still live ")
+}
+
 func TestTheStopKeyActsOnThisWindowAndSaysSoWhereThereIsNone(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, rig.Fish)
+	w := rig.NewWorld(t, rig.Fish, hushed)
 	s := w.New(w.Project("app"), "--title", "mine")
 	me := w.Attach()
 	me.Prefix("a")
@@ -115,7 +132,7 @@ func TestTheStopKeyActsOnThisWindowAndSaysSoWhereThereIsNone(t *testing.T) {
 
 func TestOneKeyBringsBackEverySessionAfterAPowerCut(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t)
+	w := rig.NewWorld(t, hushed)
 	dir := w.Project("app")
 	sessions := []api.Session{w.New(dir), w.New(dir)}
 	w.Do(sessions[0].ID, "echo kept >work.txt")
