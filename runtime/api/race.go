@@ -20,7 +20,7 @@ const (
 // ErrNoCheck means that the project has no check command.
 const ErrNoCheck rpc.Code = "no check command"
 
-// A RaceRequest's lists stand in for the profile and target of New.
+// A RaceRequest has lists that stand in for the profile and target of New.
 type RaceRequest struct {
 	New      NewRequest `json:"new"`
 	Profiles []string   `json:"profiles"`

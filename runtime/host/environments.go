@@ -69,9 +69,7 @@ func (h *host) start(ctx context.Context, req wire.StartRequest) (started wire.S
 	if started.Port, err = h.reservePorts(req); err != nil {
 		return started, err
 	}
-	h.mu.Lock()
-	h.started[spec.Session] = req.Place
-	h.mu.Unlock()
+	h.meet(req.Place)
 	started.Notices, err = e.Start(ctx, spec)
 	return started, err
 }

@@ -32,7 +32,7 @@ type host struct {
 
 	mu      sync.Mutex
 	bridges map[wire.Place]*bridge
-	started map[string]wire.Place // by session
+	places  map[string]wire.Place // by session
 	ports   map[string]int        // by session
 }
 
@@ -51,7 +51,7 @@ func Serve(ctx context.Context, d dirs.Dirs, owner string, conn io.ReadWriteClos
 	}
 	h := &host{
 		life: ctx, dirs: d, owner: owner, data: filepath.Join(d.Data, "hosts", owner), sockets: sockets, self: self,
-		bridges: map[wire.Place]*bridge{}, started: map[string]wire.Place{}, ports: map[string]int{},
+		bridges: map[wire.Place]*bridge{}, places: map[string]wire.Place{}, ports: map[string]int{},
 	}
 	h.containers = containers.All(owner, h.data, sockets)
 

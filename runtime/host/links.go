@@ -5,7 +5,6 @@ import (
 	"io"
 	"sync"
 
-	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
 )
@@ -47,16 +46,25 @@ func (h *host) dial(ctx context.Context, place wire.Place) (io.ReadWriteCloser, 
 		return nil, err
 	}
 	b.link = link
+	h.meet(place)
 	return link.Dial(ctx)
 }
 
-// workerOf returns the way to the worker that this host last started for a session.
+// meet notes where a session's worker is.
+func (h *host) meet(place wire.Place) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.places[place.Session] = place
+}
+
+// workerOf returns the way to a session's worker. The daemon reaches every
+// container through us, so a session that we have not met is a bare one.
 func (h *host) workerOf(_ context.Context, session string) (rpc.Dialer, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	place, ok := h.started[session]
+	place, ok := h.places[session]
 	if !ok {
-		return nil, engine.ErrNotRunning
+		return rpc.Unix(h.bare(place).Socket(session)), nil
 	}
 	return func(ctx context.Context) (io.ReadWriteCloser, error) { return h.dial(ctx, place) }, nil
 }
@@ -66,8 +74,8 @@ func (h *host) hangUp(place wire.Place) {
 	b := h.bridge(place)
 	h.mu.Lock()
 	delete(h.bridges, place)
-	if h.started[place.Session] == place {
-		delete(h.started, place.Session)
+	if h.places[place.Session] == place {
+		delete(h.places, place.Session)
 		delete(h.ports, place.Session)
 	}
 	h.mu.Unlock()

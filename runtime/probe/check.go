@@ -39,7 +39,6 @@ func (r *Refresher) begin(m *watched) chan struct{} {
 
 // check needs no deadline: connecting, the link and the host's probes each have their own.
 func (r *Refresher) check(m *watched, done chan struct{}) {
-	defer close(done)
 	survey, err := wire.Probe.Call(r.life, m.Dial, rpc.None{})
 	if errors.Is(err, rpc.ErrLost) { // a new connection will work, or say why not
 		survey, err = wire.Probe.Call(r.life, m.Dial, rpc.None{})
@@ -49,16 +48,21 @@ func (r *Refresher) check(m *watched, done chan struct{}) {
 	m.checking = nil
 	if r.machines[m.ID] != m || r.life.Err() != nil {
 		r.mu.Unlock()
+		close(done)
 		return
 	}
-	a := r.answers[m.ID].next(survey, err)
-	r.answers[m.ID] = a
+	r.answers[m.ID] = r.answers[m.ID].next(survey, err)
 	r.downloadNewImages()
 	r.mu.Unlock()
 
 	r.Changed()
-	if err := answers.Put(r.Store, m.ID, a); err != nil {
-		log.Print(err)
+	close(done)
+	r.remembering.Lock()
+	defer r.remembering.Unlock()
+	if a := r.answer(m.ID); !a.Checked.IsZero() { // the machine may have been removed meanwhile
+		if err := answers.Put(r.Store, m.ID, a); err != nil && r.life.Err() == nil {
+			log.Print(err)
+		}
 	}
 }
 

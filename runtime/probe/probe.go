@@ -32,6 +32,8 @@ type Refresher struct {
 	Options
 	life context.Context
 
+	remembering sync.Mutex // orders writes of the answers
+
 	mu       sync.Mutex
 	config   *config.Config
 	machines map[string]*watched

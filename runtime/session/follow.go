@@ -145,7 +145,7 @@ func (m *Manager) hear(s *session, status protocol.Status) {
 		}
 		r.Activity, r.Detail, r.PID, r.ExitCode, r.Turns = status.Activity, status.Detail, status.PID, status.ExitCode, status.Turns
 		r.Unread = (r.Unread || finished) && status.Activity != api.Working
-		r.Prompt = ""
+		r.Prompt, r.Interrupted = "", false
 		r.heed(status)
 	}
 	if finished || status.Conversation != "" && status.Conversation != was.Conversation {

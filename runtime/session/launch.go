@@ -137,7 +137,7 @@ func (op *operation) launch(ctx context.Context, p *plan, launch harness.Launch)
 		return err
 	}
 	ctx = op.regardless(ctx)
-	if err := op.save(op.session, func(r *record) { r.Site.Used, r.Turns, r.Leave, r.Before = true, 0, nil, nil }); err != nil {
+	if err := op.save(op.session, func(r *record) { r.Site.Used, r.Turns, r.Leave, r.Before, r.Unborn = true, 0, nil, nil, false }); err != nil {
 		return err
 	}
 	r := op.record()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
@@ -66,6 +67,15 @@ func (m *Manager) planDirectory(ctx context.Context, p *plan, dir string, isolat
 			err = fmt.Errorf("on %s: %w", machine, err)
 		}
 		return err
+	}
+	// A session's clone goes when that stops, so nothing is cloned from it or into it.
+	if owners := m.where(func(r *record) bool { return r.clonedAt(machine, project.Dir) }); len(owners) > 0 && (isolated == nil || *isolated) {
+		owner := owners[0]
+		if owner.Source.Machine != machine {
+			return fmt.Errorf("%s is the checkout of session %s: `mj fork %s` copies it", project.Dir, owner.Title, owner.ID)
+		}
+		p.Notices = append(p.Notices, fmt.Sprintf("this starts from the project of %s, without that session's work: `mj fork %s` would copy that", owner.Title, owner.ID))
+		return m.planDirectory(ctx, p, path.Join(owner.Source.Top, strings.TrimPrefix(project.Dir, owner.Site.Checkouts[0])), new(true))
 	}
 	src := sourceOf(machine, project)
 	switch {

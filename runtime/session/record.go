@@ -41,6 +41,8 @@ type record struct {
 
 	// Before is what a resume goes back to if it fails.
 	Before *record `json:"before,omitempty"`
+	// Unborn marks a fork that does not yet have its origin's work.
+	Unborn bool `json:"unborn,omitempty"`
 
 	Destroyed time.Time `json:"destroyed,omitzero"` // it is in the trash
 }
@@ -57,6 +59,16 @@ func (r *record) enter(state api.State, detail string) {
 func (r *record) interrupt(why string) {
 	r.enter(api.Running, why)
 	r.Activity, r.Interrupted = api.Exited, true
+}
+
+// houses reports whether another live session works inside a clone of r's.
+func (r record) houses(other *record) bool {
+	return other.ID != r.ID && other.Site.exists() && !other.Site.container() && r.clonedAt(other.Site.Machine, other.Cwd)
+}
+
+// clonedAt reports whether a path on a machine is within a clone of r's.
+func (r record) clonedAt(machine, path string) bool {
+	return r.Site.Machine == machine && !r.Site.container() && len(r.Site.Checkouts) > 0 && engine.Within(r.Site.Checkouts[0], path)
 }
 
 // A source is what a session's files came from.

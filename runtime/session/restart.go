@@ -7,10 +7,13 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/machine"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace"
+	"github.com/tmux-mj/tmux-mj/state/archive"
 )
 
 func (m *Manager) serveRestart(ctx context.Context, req api.RestartRequest) (api.Outcome, error) {
@@ -84,17 +87,15 @@ func (op *operation) restart(ctx context.Context, caller api.Caller, yes bool) e
 	return nil
 }
 
+// replaceWorker does not insist that the old worker answers, since a restart is
+// the cure for one that doesn't. Its successor ends what it leaves running.
 func (op *operation) replaceWorker(ctx context.Context, p *plan) error {
-	if err := op.endAgent(ctx, 0); err != nil {
-		return err
-	}
 	at := op.record().Site
-	if at.home() {
+	if err := op.endAgent(ctx, 0); errors.Is(err, machine.ErrUnreachable) {
+		return err
+	} else if err == nil && at.home() {
 		// The shell that started the session may have exported keys that this caller lacks.
-		earlier, err := protocol.CallerEnv.Call(ctx, op.worker(at), rpc.None{})
-		if err != nil {
-			return err
-		}
+		earlier, _ := protocol.CallerEnv.Call(ctx, op.worker(at), rpc.None{})
 		p.caller.Env = append(earlier, p.caller.Env...)
 	}
 	rpc.Progress(ctx, "replacing the worker")
@@ -104,7 +105,26 @@ func (op *operation) replaceWorker(ctx context.Context, p *plan) error {
 	if _, err := op.startWorker(ctx, at); err != nil {
 		return err
 	}
+	if err := op.recallConversation(ctx); err != nil {
+		return err
+	}
 	return op.relaunch(ctx, p)
+}
+
+// recallConversation brings back the archived conversation if the worker has
+// none, as when its container was removed and the workspace was not.
+func (op *operation) recallConversation(ctx context.Context) error {
+	r := op.record()
+	if r.Archive == nil || r.Conversation == "" {
+		return nil
+	}
+	if have, err := op.conversation(ctx, r.Site); err != nil || len(have.Paths) > 0 {
+		return err
+	}
+	w := op.workspace(r, r.Site)
+	w.Checkouts, w.Around, w.Conversation.Dir = nil, "", harness.NewHome(r.Site.StateDir).RestoreDir()
+	_, err := w.Restore(ctx, archive.Ref(*r.Archive), workspace.RestoreOptions{Meta: r.meta()})
+	return err
 }
 
 // relaunch starts an agent in the worker that the session has.

@@ -232,7 +232,7 @@ func (m *Manager) fork(ctx context.Context, req api.ResumeRequest) (api.Outcome,
 	return m.operateOn(ctx, s, "start", func(ctx context.Context, op *operation) error {
 		op.notices, op.warnings = origin.Notices, origin.Warnings
 		// The archive is the origin's, so the twin's record must never name it.
-		p.from, p.draft.Archive = p.draft.Archive, nil
+		p.from, p.draft.Archive, p.draft.Unborn = p.draft.Archive, nil, true
 		err := op.provision(ctx, p, op.restore)
 		if err != nil && !op.record().Site.exists() {
 			return errors.Join(err, op.drop())

@@ -108,9 +108,11 @@ func (r *record) retire() {
 }
 
 // tearDown removes the session's leftovers on one machine, or with "" on all.
+// Two machines may be ways to one host, where a leftover and a new site would
+// be the same thing, so it goes by the hardware.
 func (op *operation) tearDown(ctx context.Context, machine string) (failures error) {
 	for _, at := range op.record().Leftovers {
-		if machine != "" && at.Machine != machine {
+		if machine != "" && op.refresher.Hardware(at.Machine) != op.refresher.Hardware(machine) {
 			continue
 		}
 		var err error

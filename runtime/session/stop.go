@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
@@ -60,6 +61,9 @@ func (op *operation) preflight(ctx context.Context, how stop) (workspace.Workspa
 	if how.files {
 		w = op.files(r)
 	}
+	if tenants := op.where(r.houses); len(tenants) > 0 {
+		return w, fmt.Errorf("session %s (%s) works inside this one's checkout, which a stop deletes: stop that one first", tenants[0].Title, tenants[0].ID)
+	}
 	if err := op.revive(ctx); err != nil {
 		return w, err
 	}
@@ -86,10 +90,15 @@ func (op *operation) revive(ctx context.Context) error {
 	return op.workspace(r, r.Site).PutBack(ctx)
 }
 
+// endPatience is well over what a worker gives an agent to exit.
+const endPatience = 20 * time.Second
+
 // endAgent also keeps the agent's last conversation and login.
 func (op *operation) endAgent(ctx context.Context, spare int) error {
 	rpc.Progress(ctx, "ending the agent")
 	r := op.record()
+	ctx, cancel := context.WithTimeoutCause(ctx, endPatience, fmt.Errorf("the worker does not answer: `mj restart %s` replaces it", r.ID))
+	defer cancel()
 	status, err := protocol.End.Call(ctx, op.worker(r.Site), protocol.EndRequest{Spare: spare})
 	if err != nil {
 		return fmt.Errorf("end the agent: %w", err)
@@ -151,6 +160,7 @@ func (op *operation) undoStop(ctx context.Context, was record, cause error) erro
 	} else if err != nil {
 		cause = errors.Join(cause, err)
 	}
+	cause = errors.New(cause.Error()) // the machine is in reach again, whatever that said
 	op.note(op.session, func(r *record) { r.interrupt("it could not be stopped: " + cause.Error()) })
 	if was.Interrupted || was.Activity == api.Exited {
 		return fmt.Errorf("%w; nothing was torn down", cause)
@@ -164,7 +174,7 @@ func (op *operation) undoStop(ctx context.Context, was record, cause error) erro
 		err = op.relaunch(ctx, p)
 	}
 	if err != nil {
-		return fmt.Errorf("%w; nothing was torn down, but the agent did not come back: %w", cause, err)
+		return fmt.Errorf("%w; nothing was torn down, but the agent did not come back: %s", cause, err.Error())
 	}
 	return fmt.Errorf("%w; nothing was torn down, and the agent is back", cause)
 }

@@ -114,7 +114,9 @@ func (op *operation) finishIntent(ctx context.Context) error {
 	case r.State == api.Stopping:
 		return op.suspend(ctx, stop{leave: r.Leave})
 	case r.Site.exists() && !r.Site.Used:
-		op.abandon(ctx, "the daemon ended while it was starting")
+		if op.abandon(ctx, "the daemon ended while it was starting"); r.Unborn {
+			return op.drop()
+		}
 	}
 	return op.tearDown(ctx, "")
 }

@@ -113,10 +113,9 @@ func (c *campaign) round(n int) {
 	}
 
 	var args []string
-	switch target := pick(c, c.targets); {
-	case s.State == api.Stopped:
+	if target := pick(c, c.targets); s.State == api.Stopped {
 		args = []string{"resume", id, "--target", target}
-	default:
+	} else {
 		c.edit(id)
 		choices := [][]string{{"checkpoint", id}, {"stop", id}, {"stop", id}, {"restart", id}, {"move", id, "--target", target}, {"move", id, "--target", target}}
 		if len(c.model) < 3 {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/test/model"
 	"github.com/tmux-mj/tmux-mj/test/rig"
 )
 
@@ -122,4 +123,36 @@ func TestADamagedStoreIsLeftAloneAndNamed(t *testing.T) {
 	if w.Read(path) != rubbish {
 		t.Error("the store was written to")
 	}
+}
+
+func TestRestartCuresAWorkerWhoseSocketWasDeleted(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	s := w.New(w.Project("app"))
+	w.Mj("exec", s.ID, "--", "sh", "-c", "echo unsaved >file; rm $MJ_WORKER_SOCKET")
+	w.Refused("mj restart", "stop", s.ID)
+	w.Mj("restart", s.ID)
+	w.Do(s.ID, "grep unsaved file")
+	if syscall.Kill(s.PID, 0) == nil {
+		t.Error("the old agent still runs")
+	}
+}
+
+func TestRestartBringsBackAConversationThatWentWithTheWorkersFiles(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	dir := w.Project("app")
+	w.Configure(realProfile(t, w, model.Start(t), "claude", "claude", dir))
+	s := launchReal(w, "claude", dir)
+	takeTurn(w, s.ID, "[[say EARLIER]]")
+	w.Mj("checkpoint", s.ID)
+	w.Crash()
+	if err := os.RemoveAll(filepath.Join(w.Data, "hosts")); err != nil {
+		t.Fatal(err)
+	}
+	w.Start()
+	w.Mj("restart", s.ID)
+	w.WaitStatus(s.ID, "idle")
+	w.Mj("send", s.ID, "[[recall]]")
+	w.WaitScreen(s.ID, model.Recalled+" say:EARLIER")
 }

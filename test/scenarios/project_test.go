@@ -167,3 +167,19 @@ func TestADisabledTargetIsRefusedButItsSessionsGoOn(t *testing.T) {
 		}
 	}
 }
+
+func TestASessionStartedInsideAnothersCheckoutIsNotDeletedWithIt(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	project := w.Project("app")
+	outer := w.New(project)
+	beside := w.New(outer.Cwd)
+	if beside.Project != project || strings.HasPrefix(beside.Cwd, outer.Cwd) {
+		t.Errorf("it is in %s, of %s", beside.Cwd, beside.Project)
+	}
+	inside := w.New(outer.Cwd, "--isolated=false")
+	w.Refused(inside.ID, "stop", outer.ID)
+	w.Mj("stop", inside.ID)
+	w.Mj("stop", outer.ID)
+	w.Do(beside.ID, "test -f README.md")
+}

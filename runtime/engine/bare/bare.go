@@ -140,8 +140,15 @@ func (e *Engine) Connect(_ context.Context, session string) (rpc.Link, error) {
 
 type link string
 
-func (l link) Dial(ctx context.Context) (io.ReadWriteCloser, error) { return rpc.Unix(string(l))(ctx) }
-func (l link) Close() error                                         { return nil }
+func (l link) Dial(ctx context.Context) (io.ReadWriteCloser, error) {
+	conn, err := rpc.Unix(string(l))(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("something deleted the worker's socket, %s: `mj restart` gives the session a new one", l)
+	}
+	return conn, err
+}
+
+func (l link) Close() error { return nil }
 
 // grace is how long a worker has to end its agent and exit.
 const grace = 10 * time.Second
