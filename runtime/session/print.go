@@ -50,6 +50,7 @@ func (m *Manager) print(ctx context.Context, req api.PrintRequest, caller rpc.Pi
 	}
 	s := m.add(p.draft.ID)
 	outcome, err := m.create(ctx, p)
+	launch := m.launchOf(s)
 	tell(outcome)
 	if err == nil {
 		result, err = m.runHeadless(ctx, m.get(s), req, emit)
@@ -59,23 +60,52 @@ func (m *Manager) print(ctx context.Context, req api.PrintRequest, caller rpc.Pi
 		result.Fail(err)
 	}
 
-	if !p.draft.Isolated && ctx.Err() == nil && m.get(s).State == api.Running {
-		// Its processes are gone and its work is in place, so nobody need wait.
-		m.show(s, func(r *record) { r.Destroyed = time.Now() })
-		go func() {
-			if _, err := m.operateOn(m.life, s, "clean-up", endPrint); err != nil {
-				log.Printf("session %s: %v", s.id, err)
-			}
-		}()
-		return result, nil
-	}
-	outcome, err = m.operateOn(m.life, s, "stop", endPrint)
+	// The processes of a run that has ended by itself are gone, and if its work is
+	// in place too, nobody need wait for the rest.
+	outcome, err = m.afterPrint(s, launch, !p.draft.Isolated && ctx.Err() == nil)
 	tell(outcome)
 	result.Fail(err)
 	if r := m.get(s); r.listed() && r.State == api.Stopped {
 		result.Kept = r.ID
 	}
 	return result, nil
+}
+
+// launchOf tells one launch of a session from the next, which has its own follower.
+func (m *Manager) launchOf(s *session) *follower {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return s.follower
+}
+
+// afterPrint ends the session, unless somebody has stopped, restarted or moved
+// it meanwhile. In haste it returns once the session is off the list.
+func (m *Manager) afterPrint(s *session, launch *follower, haste bool) (api.Outcome, error) {
+	var outcome api.Outcome
+	hidden, ended := make(chan struct{}), make(chan error, 1)
+	go func() {
+		var err error
+		outcome, err = m.operateOn(m.life, s, "stop", func(ctx context.Context, op *operation) error {
+			if m.launchOf(s) != launch {
+				return nil
+			}
+			if haste && op.record().State == api.Running {
+				m.show(s, func(r *record) { r.Destroyed = time.Now() })
+				close(hidden)
+			}
+			return endPrint(ctx, op)
+		})
+		if err != nil {
+			log.Printf("session %s: %v", s.id, err)
+		}
+		ended <- err
+	}()
+	select {
+	case <-hidden:
+		return api.Outcome{}, nil
+	case err := <-ended:
+		return outcome, err
+	}
 }
 
 func (m *Manager) planPrint(ctx context.Context, req api.PrintRequest) (p *plan, err error) {

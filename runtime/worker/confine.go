@@ -8,7 +8,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/council"
@@ -57,6 +59,18 @@ func Confine(ctx context.Context, args []string) (code int, err error) {
 		cut()
 	}()
 	<-ctx.Done()
+
+	// Listing every process is slow. On Linux, where orphans come to us, having no
+	// child left proves that there is nothing to find.
+	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) // it may have exited
+	select {
+	case code := <-exited:
+		if _, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); runtime.GOOS == "linux" && errors.Is(err, syscall.ECHILD) {
+			return code, closed
+		}
+		exited <- code
+	case <-time.After(afterword):
+	}
 	if err := errors.Join(closed, t.end(0)); err != nil {
 		return 0, err
 	}

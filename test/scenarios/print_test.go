@@ -186,3 +186,15 @@ echo '{"id":3,"result":{"stopReason":"end_turn"}}'; read -r _
 	}
 	y.nothingLeft(result.Kept)
 }
+
+func TestPrintLeavesAloneASessionThatWasRestartedUnderIt(t *testing.T) {
+	w, project := puppetWorld(t)
+	console := rig.NewTerminal(t, w.Program("sh", "-c", `"$@"; echo "exit code $?"; read -r _`, "sh", filepath.Join(w.Bin, "mj"),
+		"--cwd", project, "--output-format", "stream-json", "--print", "wait"))
+	console.WaitFor("agent_thought")
+	id := w.List()[0].ID
+	w.Mj("restart", id, "--yes")
+	console.WaitFor("exit code 1")
+	w.Mj("send", id, "run echo sum=$((6*7))")
+	w.WaitScreen(id, "sum=42")
+}
