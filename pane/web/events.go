@@ -125,7 +125,7 @@ func spans(screen string) [][]span {
 	for _, line := range ui.ParseScreen(screen) {
 		converted := []span{}
 		for _, part := range line {
-			fg, bg, attributes := part.Style.Decompose() //nolint:staticcheck // tcell v2 has no other way to read colours
+			fg, bg, attributes := part.Style.Decompose()
 			s := span{Text: part.Text, Colour: css(fg, ""), Background: css(bg, "")}
 			if attributes&tcell.AttrReverse != 0 {
 				s.Colour, s.Background = css(bg, "var(--screen)"), css(fg, "var(--ink)")

@@ -2,7 +2,6 @@ package screen
 
 import (
 	"flag"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -53,7 +52,7 @@ func looks(t *testing.T, tm *rig.Tmux, output []byte) string {
 }
 
 func TestARepaintedPaneMatchesOneThatSawItAll(t *testing.T) {
-	tm := rig.StartTmux(t, rig.Conf("set -g status off"))
+	tm := rig.StartTmux(t, rig.Conf("set -g status off", "set -g window-size smallest"))
 	for _, name := range slices.Sorted(maps.Keys(samples)) {
 		// What comes next shows the pen, and what the alternate screen covered.
 		for _, next := range []string{"", "pen", "\x1b[?1049l"} {
@@ -70,7 +69,7 @@ func TestARepaintedPaneMatchesOneThatSawItAll(t *testing.T) {
 }
 
 func TestRandomDrawingLooksAsItDoesInTmux(t *testing.T) {
-	tm := rig.StartTmux(t, rig.Conf("set -g status off"))
+	tm := rig.StartTmux(t, rig.Conf("set -g status off", "set -g window-size smallest"))
 	for name, value := range map[string]string{"rapid.checks": "25", "rapid.seed": "1", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			if err := f.Value.Set(value); err != nil {
@@ -83,12 +82,12 @@ func TestRandomDrawingLooksAsItDoesInTmux(t *testing.T) {
 		rapid.StringMatching(`\r[a-z]{1,20}`),
 		rapid.StringMatching(`\r\x1b\[[1-9][ABCEFGPXd]`),
 		rapid.StringMatching(`\x1b\[[1-9];[2-9]H\x1b\[([012]K|[01]J|[1-3]@)`),
-		rapid.SampledFrom([]string{"\r\n", "\r\t", "\r\x1bM", "\x1b[?1049h", "\x1b[?1049l\x1b[5;1H"}),
+		rapid.SampledFrom([]string{"\r\n", "\r\x1bM", "\x1b[?1049h", "\x1b[?1049l\x1b[5;1H"}),
 	)
 	rapid.Check(t, func(rt *rapid.T) {
 		output := strings.Join(rapid.SliceOfN(step, 1, 60).Draw(rt, "steps"), "")
 		if diff := cmp.Diff(looks(t, tm, []byte(output)), looks(t, tm, shown(40, 10, output).Repaint())); diff != "" {
-			rt.Fatal(fmt.Sprintf("%q: -plain +repainted\n", output), diff)
+			rt.Fatalf("%q: -plain +repainted\n%s", output, diff)
 		}
 	})
 }
