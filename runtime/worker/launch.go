@@ -26,10 +26,11 @@ type run struct {
 	said    *harness.Status // nil until the agent has spoken
 	turns   int             // of the runs before
 
-	sending  bool // a prompt is being typed, or the first is still to come
-	ending   bool
-	exitCode *int
-	failure  string
+	promptPending bool
+	sending       bool // a prompt is being typed, or the first is still to come
+	ending        bool
+	exitCode      *int
+	failure       string
 }
 
 var errEnding = errors.New("it was ended")
@@ -51,7 +52,7 @@ func (w *worker) launch(ctx context.Context, req protocol.LaunchRequest) (protoc
 	}
 	w.callerEnv = req.CallerEnv
 
-	r := &run{over: make(chan struct{}), turns: before.Turns}
+	r := &run{over: make(chan struct{}), turns: before.Turns, promptPending: req.Harness.Prompt != ""}
 	if req.Setup == "" {
 		follow, err := w.startHarness(ctx, r, req)
 		if err != nil {
@@ -119,9 +120,12 @@ func (w *worker) startHarness(ctx context.Context, r *run, req protocol.LaunchRe
 	}
 	if agent.Prompt != "" {
 		go func() {
-			if err := w.deliver(context.Background(), r, agent.Prompt, true); err != nil && !errors.Is(err, protocol.ErrNoAgent) {
-				w.update(func() { r.failure = "the first prompt was not sent: " + err.Error() })
-			}
+			err := w.deliver(context.Background(), r, agent.Prompt, true)
+			w.update(func() {
+				if r.promptPending = err != nil; err != nil && !errors.Is(err, protocol.ErrNoAgent) {
+					r.failure = "the first prompt was not sent: " + err.Error()
+				}
+			})
 		}()
 	}
 	return func() int {
@@ -141,6 +145,9 @@ func (w *worker) start(r *run, cmd *exec.Cmd, size protocol.Size, agent *harness
 			err = errEnding
 		} else if p, err = w.terminal.start(w.tree, cmd, size); err == nil {
 			r.process, r.agent, r.sending = p, agent, agent != nil && agent.Prompt != ""
+			if agent != nil {
+				r.promptPending = r.sending
+			}
 		}
 		if err == nil && w.run != r {
 			w.run, w.status.Launched = r, true

@@ -73,10 +73,10 @@ func TestSetupRunsInViewBeforeTheAgent(t *testing.T) {
 func TestAFailedSetupStaysInViewAndStartsNoAgent(t *testing.T) {
 	s := newSession(t)
 	req := s.request("echo agent")
-	req.Setup = "echo no such package; exit 7"
+	req.Setup, req.Harness.Prompt = "echo no such package; exit 7", "first"
 	call(s, protocol.Launch, req)
 	status := s.awaitActivity(api.Exited)
-	if screen := s.awaitScreen(""); *status.ExitCode != 7 || !strings.Contains(status.Detail, "setup") || screen != "no such package" {
+	if screen := s.awaitScreen(""); *status.ExitCode != 7 || !status.PromptPending || !strings.Contains(status.Detail, "setup") || screen != "no such package" {
 		t.Errorf("got %+v and the screen %q", status, screen)
 	}
 }

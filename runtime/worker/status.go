@@ -26,7 +26,7 @@ func (w *worker) update(change func()) {
 	}
 	was, said := s.Activity, cmp.Or(r.said, &harness.Status{})
 	s.Activity, s.Detail = cmp.Or(said.Activity, api.Unknown), cmp.Or(r.failure, said.Detail)
-	s.PID, s.ExitCode = r.process.cmd.Process.Pid, r.exitCode
+	s.PID, s.ExitCode, s.PromptPending = r.process.cmd.Process.Pid, r.exitCode, r.promptPending
 	s.Conversation, s.Turns = cmp.Or(said.Conversation, s.Conversation), r.turns+said.Turns
 	s.Approvals = slices.Clone(said.Approvals)
 	for _, a := range w.asks {

@@ -119,12 +119,12 @@ func TestTheFirstPromptOutwaitsADialogWhichRefusesOthers(t *testing.T) {
 	req := s.request(sayWaiting + `read answer;` + sayIdle + `read a; read b; echo "answer=$answer a=$a b=$b."; cat`)
 	req.Harness.Prompt = "first"
 	call(s, protocol.Launch, req)
-	s.awaitActivity(api.Waiting)
+	s.await(func(status protocol.Status) bool { return status.Activity == api.Waiting && status.PromptPending })
 	if _, err := protocol.Send.Call(s.ctx, s.dial, "too soon"); !errors.Is(err, protocol.ErrDialog) {
 		t.Errorf("got %v", err)
 	}
 	s.attach(80, 24).press("yes\r")
-	s.awaitActivity(api.Idle)
+	s.await(func(status protocol.Status) bool { return status.Activity == api.Idle && !status.PromptPending })
 	call(s, protocol.Send, "second")
 	s.awaitScreen("answer=yes a=first b=second.")
 }

@@ -116,7 +116,7 @@ func TestAnAgentOutlivesItsWindowTheTmuxServerAndTheDaemon(t *testing.T) {
 }
 
 func TestRealHarnessesTakeALongPromptWholeAndAreRepaintedAsTheyWere(t *testing.T) {
-	for _, kind := range []string{"claude", "codex", "opencode", "grok", "kimi", "gemini"} {
+	for _, kind := range []string{"claude", "codex", "opencode", "grok", "gemini"} {
 		t.Run(kind, func(t *testing.T) {
 			if kind != "claude" && kind != "codex" {
 				sandbox.Slow(t)

@@ -91,6 +91,10 @@ type Status struct {
 	Launches int  `json:"launches"` // by this worker; 0 in one that replaced a dead one
 	Launched bool `json:"launched"` // from Launch until End
 
+	// PromptPending holds until the agent has been given the launch's prompt,
+	// and for good if it never is.
+	PromptPending bool `json:"prompt_pending,omitempty"`
+
 	Activity     api.Activity   `json:"activity"` // Unknown before any launch, Exited after End
 	Detail       string         `json:"detail,omitempty"`
 	Since        time.Time      `json:"since"`
