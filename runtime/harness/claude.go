@@ -156,6 +156,9 @@ func prepareClaude(_ context.Context, p *plan) error {
 	if p.Policy == Unconstrained {
 		ours.ensure("sandbox")["enabled"] = false
 	}
+	if memory := claudeMemory(p); memory != "" {
+		ours["autoMemoryDirectory"] = memory
+	}
 	for _, server := range p.MCP {
 		ours.ensure("permissions").push("allow", "mcp__"+server.Name)
 	}
@@ -175,6 +178,20 @@ func prepareClaude(_ context.Context, p *plan) error {
 	return p.Settings.edit(".claude.json", func(state document) {
 		p.addMCP(state, "mcpServers", document{"timeout": mcpPatience.Milliseconds(), "alwaysLoad": true})
 	})
+}
+
+var notInClaudeKey = lazyRegexp(`[^a-zA-Z0-9]`)
+
+// claudeMemory returns the notes that Claude keeps on the source project, if it
+// has any and the agent can reach them.
+func claudeMemory(p *plan) string {
+	if sources := withRepository(p.Source); p.local() && len(sources) > 0 {
+		key := notInClaudeKey().ReplaceAllString(sources[len(sources)-1], "-")
+		if dir := filepath.Join(p.Profile.Home, "projects", key, "memory"); exists(dir) {
+			return dir
+		}
+	}
+	return ""
 }
 
 func claudeFile(home, id string) string { return find(home, "projects/*/"+id+".jsonl") }

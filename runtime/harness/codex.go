@@ -15,7 +15,7 @@ var codex = definition{
 	Facts:        Facts{Kind: Codex, Title: "Codex"},
 	homeVariable: "CODEX_HOME",
 	usualHome:    ".codex",
-	settings:     []string{"config.toml", "hooks.json", ".env", "AGENTS.md"},
+	settings:     []string{"config.toml", "*.config.toml", "hooks.json", ".env", "AGENTS.md"},
 	library:      []string{"AGENTS.override.md", "instructions.md", "rules", "skills", "prompts", "agents", "hooks", "plugins/cache"},
 	skip:         []string{"skills/.system"},
 	instructions: "AGENTS.md",
@@ -71,6 +71,9 @@ func prepareCodex(_ context.Context, p *plan) error {
 		p.args = append(p.args, "resume", p.Conversation)
 	}
 	p.args = append(p.args, "-C", p.Dir)
+	if p.Target.Container() { // where the user's hooks have new paths, and so new hashes
+		p.args = append(p.args, "--dangerously-bypass-hook-trust")
+	}
 	return p.Settings.edit("config.toml", func(config document) {
 		config["check_for_update_on_startup"] = false
 		config["cli_auth_credentials_store"] = "file"

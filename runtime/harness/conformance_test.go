@@ -233,3 +233,46 @@ func tree(t *testing.T, dir string) (all string) {
 	}))
 	return all
 }
+
+func TestTheUsersHooksSkillsAndNotesWorkBesideOurs(t *testing.T) {
+	t.Parallel()
+	for _, s := range subjects[:2] {
+		t.Run(string(s.kind), func(t *testing.T) {
+			x := newTrial(t, s)
+			home, skills, mark := x.req.Profile.Home, scratch(t), scratch(t)+"/mark"
+			write(t, skills+"/deploy/SKILL.md", "---\nname: deploy\ndescription: Ships the aardvark.\n---\n")
+			check(t, os.Symlink(skills, home+"/skills"))
+			hook := fmt.Sprintf(`"hooks":[{"async":false,"command":"touch %s","timeout":600,"type":"command"}]`, mark)
+			want := []string{"- deploy: "}
+			if x.kind == harness.Claude {
+				write(t, home+"/settings.json", `{"hooks":{"SessionStart":[{`+hook+`}]}}`)
+				write(t, home+"/projects/"+strings.NewReplacer("/", "-", " ", "-").Replace(x.req.Source)+"/memory/MEMORY.md", "The zebra bites.")
+				want = append(want, "The zebra bites")
+			} else {
+				write(t, home+"/hooks.json", `{"hooks":{"SessionStart":[{`+hook+`}]}}`)
+				appendTo(t, home+"/config.toml", fmt.Sprintf("[hooks.state.'%s/hooks.json:session_start:0:0']\ntrusted_hash = 'sha256:%x'\n",
+					home, sha256.Sum256([]byte(`{"event_name":"session_start",`+hook+`}`))))
+			}
+			if x.start().say("hello").Conversation == "" || !x.heard(want...) {
+				t.Errorf("our hook did not run, or the model was not told %q", want)
+			}
+			must(os.Stat(mark))
+		})
+	}
+}
+
+func TestAnOpenMenuTakesNoPromptAndCallsForNobody(t *testing.T) {
+	t.Parallel()
+	for _, s := range subjects[:2] {
+		t.Run(string(s.kind), func(t *testing.T) {
+			s := newTrial(t, s).start()
+			s.say("hello") // before which Codex refuses the menu
+			s.send("/model")
+			s.awaitScreen("Select")
+			time.Sleep(time.Second) // nothing outside the worker shows when it has noticed
+			if _, err := protocol.Send.Call(t.Context(), s.worker, "1"); !errors.Is(err, protocol.ErrDialog) || s.now().Activity != api.Idle {
+				t.Errorf("a prompt at a menu gave %v", err)
+			}
+		})
+	}
+}

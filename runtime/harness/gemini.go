@@ -37,6 +37,8 @@ var gemini = definition{
 	},
 	rootFlag:    "--include-directories",
 	dialogSigns: []string{"Do you trust", "How would you like to authenticate", "Enter Gemini API Key"},
+	loadingSign: "Resuming session",
+	loadedSign:  "Type your message",
 	dropsEnter:  true,
 
 	screen:     screenGemini,
@@ -108,8 +110,7 @@ func geminiHook(_ context.Context, a *Agent, e hookEvent) []byte {
 	}](e).Details
 	switch {
 	case e.Name == "SessionStart" && a.enter(e.Session):
-		a.started.Store(true)
-		a.Report(api.Idle, "")
+		a.idleOnceLoaded(20)
 	case request.Type == "exec" || request.Type == "edit":
 		input, _ := json.Marshal(document{"command": request.Command, "path": request.FilePath, "diff": request.FileDiff})
 		a.ask(toolCall{request.Type, input}, &answerKeys{allow: "1", deny: "\x1b"})

@@ -53,7 +53,7 @@ type definition struct {
 	usualHome    string // under the user's home directory
 	leaf         string // the home's name, if homeVariable names its parent
 
-	// settings are the files that may hold a secret or that we edit. They travel
+	// settings are globs of the files that may hold a secret or that we edit. They travel
 	// in the Launch. library is the rest of the allowlist, which hosts cache.
 	settings     []string
 	library      []string
@@ -78,6 +78,8 @@ type definition struct {
 	// can be on the screen. dialogSigns are of dialogs that it doesn't report;
 	// promptSigns are for one that says it is idle while it still loads.
 	dialogSigns, promptSigns []string
+	// Keys are lost from loadingSign until loadedSign.
+	loadingSign, loadedSign string
 	// dropsEnter is set if it takes an Enter soon after a paste for a new line.
 	dropsEnter bool
 	// savesOnTerm is set if SIGHUP makes it exit with its conversation unsaved.

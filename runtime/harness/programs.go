@@ -104,9 +104,11 @@ func (d *definition) install(ctx context.Context, p provider, acp bool) (found p
 
 func (p provider) provide(ctx context.Context, want program) ([]string, error) {
 	platform := install.Own
-	if p.seat.Target.Container() || want.least != "" {
+	ownFirst := p.seat.Target.Container() || want.least != ""
+	// The host can settle on a Node in one round trip, but only by its own PATH.
+	if ownFirst || environ(p.seat.Profile.Env).get("PATH") != "" {
 		own, err := p.inspect(ctx, want.name, want.least)
-		if err != nil || own.Path != "" {
+		if err != nil || ownFirst && own.Path != "" {
 			return []string{own.Path}, err
 		}
 		platform = own.Platform

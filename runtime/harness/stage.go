@@ -118,9 +118,17 @@ func Stage(ctx context.Context, host, worker rpc.Dialer, req Request) (Launch, e
 	return l, nil
 }
 
+func (d *definition) settingsIn(home string) (names []string) {
+	for _, glob := range d.settings {
+		found, _ := fs.Glob(os.DirFS(home), glob) // fails only on a malformed one
+		names = append(names, found...)
+	}
+	return names
+}
+
 func (d *definition) readSettings(ctx context.Context, l *Launch) (err error) {
 	l.Settings = settings{}
-	for _, name := range d.settings {
+	for _, name := range d.settingsIn(l.Profile.Home) {
 		data, err := os.ReadFile(filepath.Join(l.Profile.Home, name))
 		if err == nil {
 			l.Settings[name] = data

@@ -59,6 +59,11 @@ func (a *Agent) readSigns(chunk []byte) {
 			}
 		})
 	}
+	if a.def.loadingSign != "" && (shows(a.def.loadingSign) || shows(a.def.loadedSign)) {
+		a.update(func() {
+			a.menu = bytes.LastIndex(text, []byte(a.def.loadingSign)) > bytes.LastIndex(text, []byte(a.def.loadedSign))
+		})
+	}
 	a.output.last = bytes.Clone(text[max(0, len(text)-longestSign):])
 }
 
@@ -73,4 +78,18 @@ func (a *Agent) pastStartUp() {
 		}
 	})
 	a.after(promptPatience, func() { a.listening = true })
+}
+
+// idleOnceLoaded is for a harness that says it has started just before it loads
+// a conversation. It gives the loading a second to show, and so many to end.
+func (a *Agent) idleOnceLoaded(seconds int) {
+	a.after(time.Second, func() {
+		if a.menu && seconds > 0 {
+			a.idleOnceLoaded(seconds - 1)
+			return
+		}
+		if a.menu = false; !a.started.Swap(true) {
+			a.reports[""] = report{activity: api.Idle}
+		}
+	})
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 	"github.com/google/renameio/v2"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
 // A vault is where one home keeps its login.
@@ -121,4 +123,30 @@ func (v vault) watch(ctx context.Context, changed func() error) error {
 		}
 	}
 	return err
+}
+
+func (h *Home) serveLogins(s *rpc.Server) {
+	watchLoginCall.Handle(s, func(ctx context.Context, p place, send func(login) error) error {
+		d, dir, err := h.open(p)
+		if err != nil {
+			return err
+		}
+		v := d.copy(dir)
+		return v.watch(ctx, func() error {
+			held, err := v.read(ctx)
+			if err != nil {
+				return err
+			}
+			return send(held)
+		})
+	})
+	offerLoginCall.Handle(s, func(ctx context.Context, o offer) (none rpc.None, err error) {
+		d, dir, err := h.open(o.Place)
+		if err != nil {
+			return none, err
+		}
+		h.loginMu.Lock()
+		defer h.loginMu.Unlock()
+		return none, d.copy(dir).accept(ctx, o.Login, true)
+	})
 }

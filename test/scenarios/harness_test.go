@@ -80,7 +80,6 @@ func TestRealAgentsWorkStopAndResumeFromThePopupsOfAFreshInstall(t *testing.T) {
 		w.Refused("dialog", "send", s.ID, "yes")
 		me.Prefix("g")
 		me.WaitFor("! waiting", "by-"+kind)
-		me.Snap("real-" + kind)
 		me.Press("Escape")
 		me.WaitGone("─ Sessions ")
 		w.Mj("approve", rig.JSON[[]api.Approval](w, "approvals")[0].ID)
@@ -211,8 +210,12 @@ func TestEveryHarnessMovesIntoAContainerAndIsUnconstrainedThere(t *testing.T) {
 			if got := w.Mj("exec", id, "--", "cat", "/etc/who", "where"); got != "0\n"+s.Cwd || s.Cwd == before.Cwd {
 				t.Errorf("it ran as and in %q", got)
 			}
-			if requests := m.Requests(); s.Conversation != before.Conversation || !strings.Contains(strings.Join(requests, ""), "disposable") {
-				t.Errorf("it went on as %+v", s)
+			if s.Conversation != before.Conversation {
+				t.Errorf("conversation %s went on as %s", before.Conversation, s.Conversation)
+			}
+			// Grok keeps the instructions that a conversation began with.
+			if kind != "grok" && !strings.Contains(strings.Join(m.Requests(), ""), "disposable container") {
+				t.Error("the model was not told where it is")
 			}
 			if _, recalled, _ := strings.Cut(w.WaitScreen(id, model.Recalled), model.Recalled); !strings.Contains(recalled, "apple") {
 				t.Errorf("it recalls %s", recalled)
