@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"os"
@@ -17,8 +18,8 @@ import (
 	"github.com/tmux-mj/tmux-mj/test/sandbox"
 )
 
-// realProfile returns the config of a pinned harness that talks to m. Claude
-// Code and Codex trust the directory.
+// realProfile returns the config of a pinned harness that talks to m and
+// trusts a directory.
 func realProfile(t *testing.T, w *rig.World, m *model.Server, id, kind, trusted string) string {
 	t.Helper()
 	sandbox.NeedIsolation(t)
@@ -29,6 +30,8 @@ func realProfile(t *testing.T, w *rig.World, m *model.Server, id, kind, trusted 
 	case "claude":
 		w.Write(home+"/.claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, trusted))
 		w.Write(home+"/settings.json", `{"permissions":{"defaultMode":"default"}}`)
+	case "kimi":
+		w.Write(fmt.Sprintf("%s/workspace-trust/wd_%s_%.6x", home, filepath.Base(trusted), sha256.Sum256([]byte(trusted))), "{}")
 	case "codex":
 		w.Write(home+"/config.toml", "sandbox_mode = 'read-only'\n"+w.Read(home, "config.toml")+fmt.Sprintf("[projects.%q]\ntrust_level = 'trusted'\n", trusted))
 	}
