@@ -12,7 +12,8 @@ import (
 type Screen []Line
 
 // ParseScreen reads text with SGR colours. It drops every other escape
-// sequence, and blank lines at the end.
+// sequence, and the blank lines at the end or after another: a full-screen
+// program keeps what matters at its top and bottom.
 func ParseScreen(text string) (screen Screen) {
 	style, used := Plain, 0
 	for row := range strings.Lines(text) {
@@ -26,7 +27,7 @@ func ParseScreen(text string) (screen Screen) {
 				style = applySGR(style, strings.Split(sequence[1:len(sequence)-1], ";"))
 			}
 		}
-		if screen = append(screen, line); strings.TrimSpace(line.String()) != "" {
+		if screen = append(screen[:min(used+1, len(screen))], line); strings.TrimSpace(line.String()) != "" {
 			used = len(screen)
 		}
 	}

@@ -73,6 +73,13 @@ func TestScreensKeepColoursAndDropOtherSequences(t *testing.T) {
 	}
 }
 
+func TestAScreensRunsOfBlankLinesShrinkToOne(t *testing.T) {
+	c := blankCanvas(8, 4)
+	if ParseScreen("top\n\n\n \n\nbottom\nline\n\n").Draw(c); c.String() != "top\n\nbottom\nline" {
+		t.Errorf("got %q", c)
+	}
+}
+
 func words(items ...string) *List[string] {
 	list := &List[string]{ID: func(s string) string { return s }, Row: func(s string) (cells []Line) {
 		for cell := range strings.SplitSeq(s, "|") {

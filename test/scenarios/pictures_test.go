@@ -132,9 +132,8 @@ func TestPictures(t *testing.T) {
 	shoot("race", "✓ passed", "whole cent")
 	me.Press("d")
 	me.WaitFor("next hunk")
-	me.Press("j", "j", "j", "j", "j", "j", "c")
-	me.Type("Round the same way in the invoice.")
-	shoot("diff", "in the invoice.")
+	me.Press("j", "j", "j", "j", "j", "j")
+	shoot("diff", "▌  9 +")
 	me.Press("C-c")
 	me.WaitGone("Changes in")
 
