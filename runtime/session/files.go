@@ -189,15 +189,31 @@ func (op *operation) discard(ctx context.Context, at site) error {
 	return nil
 }
 
-// summarise brings the change counts of a running session up to date. They are
-// only for show, so a failure leaves the old ones.
+// summarise brings a session's change counts up to date. They are only for
+// show, so a failure leaves the old ones.
 func (m *Manager) summarise(ctx context.Context, s *session) {
 	r := m.get(s)
-	if r.State != api.Running || r.Activity == api.Unreachable || !r.Source.Committed {
-		return
+	count := func(w workspace.Workspace) error {
+		git, err := w.Summary(ctx)
+		if err == nil && (r.Git == nil || *r.Git != git) {
+			keep := m.show
+			if r.State == api.Stopped {
+				keep = m.note
+			}
+			keep(s, func(now *record) {
+				if now.State == r.State {
+					now.Git = &git
+				}
+			})
+		}
+		return err
 	}
-	if git, err := m.files(r).Summary(ctx); err == nil && (r.Git == nil || *r.Git != git) {
-		m.show(s, func(r *record) { r.Git = &git })
+	switch {
+	case !r.Source.Committed:
+	case r.State == api.Running && r.Activity != api.Unreachable:
+		_ = count(m.files(r))
+	case r.State == api.Stopped && r.listed() && r.Isolated && r.Archive != nil && r.Git == nil:
+		_ = workspace.View(ctx, archive.Ref(*r.Archive), m.dirs.Cache, count)
 	}
 }
 

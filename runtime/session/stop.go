@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
@@ -26,6 +25,7 @@ func (m *Manager) serveStop(ctx context.Context, req api.StopRequest) (api.Outco
 		if !op.record().Site.exists() {
 			return nil
 		}
+		defer m.summariseSoon(op.session)
 		return op.suspend(ctx, stop{leave: req.Leave, spare: req.From})
 	})
 }
@@ -67,10 +67,6 @@ func (op *operation) preflight(ctx context.Context, how stop) (workspace.Workspa
 	if err := op.revive(ctx); err != nil {
 		return w, err
 	}
-	var counting sync.WaitGroup
-	defer counting.Wait()
-	counting.Go(func() { op.summarise(ctx, op.session) })
-
 	if err := w.Preflight(ctx, how.leave); !errors.Is(err, workspace.ErrMissing) || !r.Isolated {
 		return w, err
 	}
@@ -139,6 +135,9 @@ func (op *operation) seal(ctx context.Context, w workspace.Workspace, how stop) 
 	}
 	return op.save(op.session, func(r *record) {
 		r.Archive, r.Leave = new(api.Archive(sealed.Archive)), nil
+		if r.Isolated {
+			r.Git = nil // until it is counted from the archive
+		}
 		r.retire()
 		r.enter(api.Stopped, "")
 	})

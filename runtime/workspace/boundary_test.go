@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"strings"
 	"testing"
@@ -91,6 +93,20 @@ func TestAContainersHooksAndSettingsDoNothingOnBare(t *testing.T) {
 	}
 }
 
+func TestAStoppedContainersRemoteIsNotCalledFromHere(t *testing.T) {
+	b := newBench(t)
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("it was called") }))
+	defer server.Close()
+	w, _ := b.clone("s", "")
+	w, dir, _ := b.move(w, container, RestoreOptions{})
+	b.sh(dir, "git remote set-url origin "+server.URL+"/r; echo work >a; git commit -qam work")
+	b.ok(View(b.ctx, b.stop(w).Archive, b.dir, func(v Workspace) error {
+		losses, err := v.Losses(b.ctx, Keeper{b.dial, b.source})
+		b.mentions(losses, "1 commit on main")
+		return err
+	}))
+}
+
 func TestOwnHooksAndSettingsStayOnTheirOwnSite(t *testing.T) {
 	b := newBench(t)
 	w, dir := b.clone("s", "")
@@ -112,8 +128,8 @@ func TestAListingThatLeavesItsTreeIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t)
 			var s rpc.Server
-			captureCall.Handle(&s, func(_ context.Context, _ captureRequest, p rpc.Pipe) (rpc.None, error) {
-				return rpc.None{}, send(newWire(p), listing{Trees: trees})
+			captureCall.Handle(&s, func(_ context.Context, _ captureRequest, p rpc.Pipe) (archive.Path, error) {
+				return "", send(newWire(p), listing{Trees: trees})
 			})
 			l, err := net.Listen("tcp", "127.0.0.1:0")
 			b.ok(err)

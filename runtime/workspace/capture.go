@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,7 +21,7 @@ type CaptureOptions struct {
 // Captured is the result of a capture.
 type Captured struct {
 	Archive archive.Ref // the one before, if neither the files nor Meta changed
-	Changed string      // the first file that did, if any
+	Changed bool        // whether any file did
 	Notices []string
 }
 
@@ -40,7 +39,7 @@ func (w Workspace) Preflight(ctx context.Context, leave []string) error {
 // there. What the last archive holds and the workspace lacks, such as withheld
 // files or a conversation of which no file is left, is carried forward.
 func (w Workspace) Checkpoint(ctx context.Context, opts CaptureOptions) (Captured, error) {
-	return w.capture(ctx, w.places(), opts, checkpoint)
+	return w.capture(ctx, w.places(), opts, forCheckpoint)
 }
 
 // Seal makes the archive that lets the workspace be deleted, once the agent has
@@ -62,51 +61,42 @@ func (w Workspace) Seal(ctx context.Context, opts CaptureOptions) (c Captured, e
 			places[i].Dir += asideSuffix
 		}
 	}
-	if c, err = w.capture(ctx, places, opts, final); err != nil {
+	if c, err = w.capture(ctx, places, opts, forSeal); err != nil {
 		return c, err
 	}
-	again, err := w.capture(ctx, places, opts, recheck)
-	if err == nil && again.Changed != "" {
-		err = fmt.Errorf("%s changed while it was being archived: end whatever is still writing there, and try again", printable(again.Changed))
-	}
-	if err == nil { // it refuses if the old path is in use again
-		err = w.onClones(ctx, setAsideCall)
-	}
-	return c, err
+	return c, w.onClones(ctx, setAsideCall) // which refuses if an old path is in use again
 }
 
-type purpose int
-
-const (
-	checkpoint purpose = iota
-	final
-	recheck // commits nothing
-)
-
 func (w Workspace) capture(ctx context.Context, places []place, opts CaptureOptions, why purpose) (c Captured, err error) {
+	var changed archive.Path
 	for range 4 {
-		_, err = captureCall.Call(ctx, w.Dial, captureRequest{places, opts.Leave, why != checkpoint}, func(s *rpc.Stream) (err error) {
-			store, err := w.Store.Begin(w.Project, w.Session, why == final)
+		changed, err = captureCall.Call(ctx, w.Dial, captureRequest{places, opts.Leave, why}, func(s *rpc.Stream) (err error) {
+			store, err := w.Store.Begin(w.Project, w.Session, why == forSeal)
 			if err != nil {
 				return err
 			}
 			defer func() { err = errors.Join(err, store.Close()) }()
 			in := intake{wire: newWire(s), store: store, places: places, link: w.Site == home}
-			if err := errors.Join(in.run(ctx), s.CloseWrite()); err != nil {
+			if err := in.run(ctx); err != nil {
 				return err
 			}
-			c, err = w.conclude(ctx, store, in.listing, opts.Meta, why)
-			return err
+			if c, err = w.conclude(ctx, store, in.listing, opts.Meta); err != nil {
+				return err
+			}
+			return s.CloseWrite()
 		})
 		if !errors.Is(err, errBusy) {
 			break
 		}
 	}
+	if changed != "" {
+		err = fmt.Errorf("%s changed while it was being archived: end whatever is still writing there, and try again", printable(string(changed)))
+	}
 	return c, err
 }
 
 // conclude adds what is carried forward, and commits if anything is new.
-func (w Workspace) conclude(ctx context.Context, store *archive.Writer, list listing, meta json.RawMessage, why purpose) (c Captured, err error) {
+func (w Workspace) conclude(ctx context.Context, store *archive.Writer, list listing, meta json.RawMessage) (c Captured, err error) {
 	m := &archive.Manifest{Header: archive.Header{Meta: meta}}
 	for i, p := range w.places() {
 		t := archive.Tree{Name: p.Name, Dir: archive.Path(p.Dir), Base: p.Base, Entries: list.Trees[i].Entries, Indexes: list.Trees[i].Indexes, Site: w.Site.String()}
@@ -132,11 +122,11 @@ func (w Workspace) conclude(ctx context.Context, store *archive.Writer, list lis
 			m.Trees = append(m.Trees, old)
 		}
 	}
-	c = Captured{Archive: store.Last, Notices: list.Notices, Changed: difference(m, store.Previous)}
+	c = Captured{Archive: store.Last, Notices: list.Notices, Changed: !sameFiles(m, store.Previous)}
 	if len(lost) > 0 {
 		c.Notices = append(c.Notices, fmt.Sprintf("Lost, since the only copy was in a damaged archive: %s", enumerate(lost)))
 	}
-	if why == recheck || c.Changed == "" && store.Current() && bytes.Equal(meta, store.Previous.Meta) {
+	if !c.Changed && store.Current() && bytes.Equal(meta, store.Previous.Meta) {
 		return c, nil
 	}
 	c.Archive, err = store.Commit(ctx, m)
@@ -159,35 +149,17 @@ func intact(store *archive.Writer, entries []archive.Entry, lost *[]string) (kep
 	return kept
 }
 
-// difference names the first thing in which two manifests' files differ, or is empty.
-func difference(now, before *archive.Manifest) string {
+func sameFiles(now, before *archive.Manifest) bool {
+	sameEntry := func(a, b archive.Entry) bool {
+		a.Stamp, a.Pack, a.Offset = b.Stamp, b.Pack, b.Offset
+		return a == b
+	}
 	sameIndex := func(a, b archive.Index) bool {
 		return a.Worktree == b.Worktree && a.Umask == b.Umask && slices.Equal(a.Except, b.Except)
 	}
-	for _, t := range now.Trees {
+	return !slices.ContainsFunc(now.Trees, func(t archive.Tree) bool {
 		old := before.Tree(t.Name)
-		if old == nil || old.Dir != t.Dir || old.Site != t.Site {
-			return string(t.Dir)
-		}
-		if name := cmp.Or(firstChange(t.Entries, old.Entries), firstChange(t.Withheld, old.Withheld)); name != "" {
-			return string(name)
-		}
-		if !slices.EqualFunc(t.Indexes, old.Indexes, sameIndex) {
-			return "a tracked file"
-		}
-	}
-	return ""
-}
-
-func firstChange(now, before []archive.Entry) archive.Path {
-	for i := range min(len(now), len(before)) {
-		a, b := now[i], before[i]
-		if a.Stamp, a.Pack, a.Offset = b.Stamp, b.Pack, b.Offset; a != b {
-			return min(a.Path, b.Path)
-		}
-	}
-	if rest := slices.Concat(now[min(len(now), len(before)):], before[min(len(now), len(before)):]); len(rest) > 0 {
-		return rest[0].Path
-	}
-	return ""
+		return old == nil || old.Dir != t.Dir || old.Site != t.Site || !slices.EqualFunc(t.Indexes, old.Indexes, sameIndex) ||
+			!slices.EqualFunc(t.Entries, old.Entries, sameEntry) || !slices.EqualFunc(t.Withheld, old.Withheld, sameEntry)
+	})
 }

@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -45,7 +44,7 @@ func TestACheckpointLeavesTheAgentsIndexAndLocksAlone(t *testing.T) {
 	b.ok(err)
 	b.equal(b.files(dir)+b.sh(dir, "cksum .git/index"), before)
 
-	if again := b.checkpoint(w); first.Changed == "" || again.Changed != "" || again.Archive.Path != first.Archive.Path {
+	if again := b.checkpoint(w); !first.Changed || again.Changed || again.Archive.Path != first.Archive.Path {
 		t.Fatalf("the checkpoints of the same files were %+v and %+v", first, again)
 	}
 	_, dir, _ = b.move(w, home, RestoreOptions{})
@@ -90,20 +89,40 @@ func TestTooManyIgnoredFilesAreRefusedUntilLeft(t *testing.T) {
 	b.mentions(b.archived(c.Archive), ".env", "notes.bin") // which is not ignored
 }
 
-func TestAWriterThatSurvivesFailsTheStop(t *testing.T) {
-	b := newBench(t)
-	w, dir := b.clone("s", "")
-	log, err := os.Create(dir + "/output")
-	b.ok(err)
-	defer log.Close()
-	dial := w.Dial
-	w.Dial = func(ctx context.Context) (io.ReadWriteCloser, error) {
-		fmt.Fprintln(log, "still here")
-		return dial(ctx)
+// A meddler is a connection that acts once, just before the call's end of data.
+type meddler struct {
+	io.ReadWriteCloser
+	act func()
+}
+
+func (m meddler) Write(frame []byte) (int, error) {
+	if len(frame) == 5 { // a frame with no body
+		m.act()
 	}
-	_, err = w.Seal(b.ctx, CaptureOptions{})
-	b.refused(err, "output changed while")
-	b.sh(dir, "test -s output")
+	return m.ReadWriteCloser.Write(frame)
+}
+
+func TestAWriteAfterTheCaptureFailsTheStop(t *testing.T) {
+	for write, words := range map[string]string{
+		"echo y >new":       "new changed while",
+		"echo six >src/c":   "src/c changed while",
+		"touch src/deep/e":  "src/deep/ changed while",
+		"git branch late":   "refs/heads/ changed while",
+		"mkdir -p ../s/out": "again while",
+	} {
+		t.Run(write, func(t *testing.T) {
+			b := newBench(t)
+			w, dir := b.clone("s", "")
+			b.sh(dir, "touch -d 2100-01-01 .git/index; echo x >new")
+			w.Dial = func(ctx context.Context) (io.ReadWriteCloser, error) {
+				conn, err := b.dial(ctx)
+				return meddler{conn, func() { b.sh(dir+asideSuffix, write) }}, err
+			}
+			_, err := w.Seal(b.ctx, CaptureOptions{})
+			b.refused(err, words)
+			b.sh(dir, "test -s new")
+		})
+	}
 }
 
 func TestAStopThatWasInterruptedCanBeUndoneOrFinished(t *testing.T) {

@@ -82,9 +82,10 @@ type cloning struct {
 	config  Settings
 	refs    []ref
 
-	branch  string // empty for a detached HEAD
-	commit  string
-	notices []string
+	branch     string // empty for a detached HEAD
+	commit     string
+	checkedOut string // the commit that the files are known to match already
+	notices    []string
 }
 
 type ref struct{ name, id, target string }
@@ -145,7 +146,9 @@ func (c *cloning) checkOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = c.git.readTree(ctx, "HEAD")
+	if c.checkedOut != c.commit {
+		err = c.git.readTree(ctx, "HEAD")
+	}
 	if err != nil && strings.Contains(err.Error(), "git-lfs") && !hasLFS() {
 		return errNoLFS
 	} else if err != nil {

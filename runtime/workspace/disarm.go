@@ -174,6 +174,8 @@ func (u *unpacking) disarmConfig(ctx context.Context, name string) error {
 		switch {
 		case strings.HasPrefix(s.Key, "filter.lfs."):
 			safe = slices.Contains([]string{"true", "git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}, s.Value)
+		case u.View && strings.HasSuffix(key, "url") && u.tree.Site != home.String(): // a partial clone would fetch from it
+			safe = false
 		case s.Key == "core.worktree":
 			safe = u.inside(path.Dir(name), s.Value)
 		case strings.HasSuffix(key, "url"):

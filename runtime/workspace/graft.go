@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/tmux-mj/tmux-mj/state/archive"
 )
 
@@ -20,7 +18,7 @@ var shared = strings.Fields("config hooks info logs refs packed-refs rr-cache sh
 func (s *scan) ownGit(ctx context.Context) error {
 	own, common := gitDirs(s.Dir)
 	if !exists(own) {
-		return s.visit(ctx, unix.AT_FDCWD, s.Dir+"/.git", s.Dir+"/.git", ".git", scope{inGit: true})
+		return s.visitPath(ctx, s.Dir+"/.git", ".git", scope{inGit: true})
 	}
 	s.add(item{Entry: archive.Entry{Path: ".git", Kind: archive.Dir, Mode: 0o755}})
 	in := scope{inGit: true}
@@ -29,7 +27,7 @@ func (s *scan) ownGit(ctx context.Context) error {
 	}
 	for _, name := range shared {
 		if source := filepath.Join(common, name); common != own && exists(source) {
-			if err := s.visit(ctx, unix.AT_FDCWD, source, source, ".git/"+name, in); err != nil {
+			if err := s.visitPath(ctx, source, ".git/"+name, in); err != nil {
 				return err
 			}
 		}

@@ -19,6 +19,7 @@ type index struct {
 	data   []byte
 	format string
 	files  []indexFile // the merged regular files that should be checked out
+	links  []indexFile // and the symbolic links and submodules
 }
 
 // An indexFile is one entry. Its record is a part of the index's data.
@@ -88,8 +89,12 @@ func parseIndex(data []byte, format string) (*index, error) {
 		}
 		name, rest = name[:shared]+string(rest[at:at+length]), rest[end:]
 		// The extended flags are skip-worktree and intent-to-add.
-		if f.path = archive.Path(name); f.flags()&(extendedFlag|stageFlags) == 0 && f.field(modeAt)&unix.S_IFMT == unix.S_IFREG && f.path.Inside() {
+		switch f.path = archive.Path(name); {
+		case f.flags()&(extendedFlag|stageFlags) != 0 || !f.path.Inside():
+		case f.field(modeAt)&unix.S_IFMT == unix.S_IFREG:
 			x.files = append(x.files, f)
+		default:
+			x.links = append(x.links, f)
 		}
 	}
 	return x, nil

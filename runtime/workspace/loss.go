@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	unsavedCall rpc.Method[[]Checkout, []work]  = "workspace.unsaved"
-	notKeptCall rpc.Method[keptRequest, []work] = "workspace.not-kept"
+	unsavedCall rpc.Method[unsavedRequest, []work] = "workspace.unsaved"
+	notKeptCall rpc.Method[keptRequest, []work]    = "workspace.not-kept"
 )
 
 // A work is something in a checkout that its remotes may lack.
@@ -26,6 +26,11 @@ type work struct {
 	Tree   string `json:"tree,omitempty"`   // has this tree
 	Patch  string `json:"patch,omitempty"`  // or makes this change,
 	Within *work  `json:"within,omitempty"` // or wherever this is safe
+}
+
+type unsavedRequest struct {
+	Checkouts []Checkout `json:"checkouts"`
+	Remote    string     `json:"remote,omitempty"` // where to fetch origin's branches from, if at all
 }
 
 type keptRequest struct {
@@ -42,7 +47,16 @@ type Keeper struct {
 // Losses says, one phrase each, what exists only in the workspace. What a
 // remote or a keeper has, even squashed, does not count.
 func (w Workspace) Losses(ctx context.Context, keepers ...Keeper) (phrases []string, err error) {
-	all, err := unsavedCall.Call(ctx, w.Dial, w.Checkouts)
+	req := unsavedRequest{w.Checkouts, "origin"}
+	if w.foreign { // an isolated agent does not choose whom this machine calls
+		req.Remote = ""
+		if len(keepers) > 0 && len(w.Checkouts) == 1 {
+			if p, err := Inspect(ctx, keepers[0].Host, keepers[0].Dir); err == nil && p.Networked() {
+				req.Remote = p.URL
+			}
+		}
+	}
+	all, err := unsavedCall.Call(ctx, w.Dial, req)
 	if err != nil {
 		return nil, err
 	}
@@ -57,13 +71,13 @@ func (w Workspace) Losses(ctx context.Context, keepers ...Keeper) (phrases []str
 	return phrases, nil
 }
 
-func unsaved(ctx context.Context, checkouts []Checkout) (all []work, err error) {
-	for _, c := range checkouts {
+func unsaved(ctx context.Context, req unsavedRequest) (all []work, err error) {
+	for _, c := range req.Checkouts {
 		where := ""
-		if len(checkouts) > 1 {
+		if len(req.Checkouts) > 1 {
 			where = " in " + filepath.Base(c.Dir)
 		}
-		found, err := repo(c.Dir).unsaved(ctx, c.Base)
+		found, err := repo(c.Dir).unsaved(ctx, c.Base, req.Remote)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +89,7 @@ func unsaved(ctx context.Context, checkouts []Checkout) (all []work, err error) 
 	return all, nil
 }
 
-func (g git) unsaved(ctx context.Context, base string) (all []work, err error) {
+func (g git) unsaved(ctx context.Context, base, remote string) (all []work, err error) {
 	if all, err = g.unpushed(ctx, base); err != nil {
 		return nil, err
 	}
@@ -111,8 +125,8 @@ func (g git) unsaved(ctx context.Context, base string) (all []work, err error) {
 		return nil, err
 	}
 	// A merge on the remote shows only after a fetch. Offline, the work counts as unsaved.
-	if slices.ContainsFunc(all, func(item work) bool { return item.Base != "" }) {
-		_ = g.refresh(ctx, "origin")
+	if remote != "" && slices.ContainsFunc(all, func(item work) bool { return item.Base != "" }) {
+		_ = g.with(Settings{{"fetch.prune", "false"}}.env()...).refresh(ctx, remote, "+refs/heads/*:refs/remotes/origin/*")
 	}
 	return append(slices.DeleteFunc(all, func(item work) bool { return g.has(ctx, item, "--remotes") }), inner...), nil
 }

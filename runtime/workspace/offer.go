@@ -17,16 +17,17 @@ import (
 
 // In a capture the worker sends a listing, and then answers demands until the
 // controller has no more. It answers each position with the file's size (-1 if
-// it is gone), its bytes if they were asked for, and their SHA-256.
+// it is gone), its bytes if they were asked for, and their SHA-256. For a
+// seal it then looks again, and responds with the path of a change, if any.
 const (
-	captureCall   rpc.Duplex[captureRequest, rpc.None] = "workspace.capture"
-	preflightCall rpc.Method[captureRequest, rpc.None] = "workspace.preflight"
+	captureCall   rpc.Duplex[captureRequest, archive.Path] = "workspace.capture"
+	preflightCall rpc.Method[captureRequest, rpc.None]     = "workspace.preflight"
 )
 
 type captureRequest struct {
 	Places []place  `json:"places"`
 	Leave  []string `json:"leave,omitempty"`
-	Strict bool     `json:"strict,omitempty"`
+	For    purpose  `json:"for,omitempty"`
 }
 
 type listing struct {
@@ -40,15 +41,15 @@ type demand struct {
 }
 
 func preflight(ctx context.Context, req captureRequest) (rpc.None, error) {
-	v, err := surveyPlaces(ctx, req.Places, req.Leave, true)
+	v, err := surveyPlaces(ctx, req.Places, req.Leave, forRefusals)
 	if err == nil && len(v.scans) > 0 && v.scans[0].missing {
 		err = ErrMissing.Errorf("the checkout %s is gone", v.scans[0].Dir)
 	}
 	return rpc.None{}, err
 }
 
-func offer(ctx context.Context, req captureRequest, pipe rpc.Pipe) (none rpc.None, err error) {
-	v, err := surveyPlaces(ctx, req.Places, req.Leave, req.Strict)
+func offer(ctx context.Context, req captureRequest, pipe rpc.Pipe) (none archive.Path, err error) {
+	v, err := surveyPlaces(ctx, req.Places, req.Leave, req.For)
 	if err != nil {
 		return none, err
 	}
@@ -61,9 +62,12 @@ func offer(ctx context.Context, req captureRequest, pipe rpc.Pipe) (none rpc.Non
 	w, buffer := newWire(pipe), make([]byte, 64<<10)
 	for err = send(w, list); err == nil; err = w.Flush() {
 		d, err := receive[demand](w)
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF) && req.For == forSeal:
+			return archive.Path(v.recheck()), nil
+		case errors.Is(err, io.EOF):
 			return none, nil
-		} else if err != nil {
+		case err != nil:
 			return none, err
 		}
 		for _, at := range d.Files {
@@ -78,37 +82,39 @@ func offer(ctx context.Context, req captureRequest, pipe rpc.Pipe) (none rpc.Non
 	return none, err
 }
 
-func (it item) answer(w wire, content bool, buffer []byte) error {
-	f, err := os.OpenFile(it.source, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+// answer leaves the errors of writing to the wire's next Flush.
+func (it *item) answer(w wire, content bool, buffer []byte) (err error) {
+	it.sum, err = it.read(func(size int64) io.Writer {
+		if _ = w.writeSize(size); content {
+			return w.Writer
+		}
+		return io.Discard
+	}, buffer)
+	if errors.Is(err, fs.ErrNotExist) {
 		return errors.Join(vanished(string(it.Path), it.inGit), w.writeSize(-1))
-	case err != nil:
-		return fmt.Errorf("%w: make it readable or remove it", err)
+	} else if err == nil {
+		_, err = w.Write(it.sum)
+	}
+	return err
+}
+
+// read copies the file to the writer that it gets for its size, and returns its SHA-256.
+func (it item) read(to func(size int64) io.Writer, buffer []byte) ([]byte, error) {
+	f, err := os.OpenFile(it.source, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, fmt.Errorf("%w: make it readable or remove it", err)
 	}
 	defer f.Close()
 	var st unix.Stat_t
 	if err := unix.Fstat(int(f.Fd()), &st); err != nil {
-		return err
+		return nil, err
 	}
-	changed := errBusy.Errorf("%s kept changing during the capture", printable(string(it.Path)))
 	// A newer ref or index may need objects that the listing lacks.
-	if kindOf(&st) != archive.File || it.inGit && it.Kind == archive.File && stampOf(&st) != it.seen {
-		return changed
+	if kindOf(&st) == archive.File && (!it.inGit || it.Kind == archive.Object || stampOf(&st) == it.seen) {
+		hash := sha256.New()
+		if n, err := io.CopyBuffer(io.MultiWriter(hash, to(st.Size)), io.LimitReader(f, st.Size), buffer); err != nil || n == st.Size {
+			return hash.Sum(nil), err
+		}
 	}
-	hash := sha256.New()
-	out := io.Writer(hash)
-	if content {
-		out = io.MultiWriter(hash, w.Writer)
-	}
-	if err := w.writeSize(st.Size); err != nil {
-		return err
-	}
-	if n, err := io.CopyBuffer(out, io.LimitReader(f, st.Size), buffer); err != nil {
-		return err
-	} else if n != st.Size {
-		return changed
-	}
-	_, err = w.Write(hash.Sum(nil))
-	return err
+	return nil, errBusy.Errorf("%s kept changing during the capture", printable(string(it.Path)))
 }

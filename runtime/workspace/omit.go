@@ -77,15 +77,15 @@ type survey struct {
 	notices []string
 }
 
-// surveyPlaces refuses too many ignored files if strict, and otherwise leaves out the largest.
-func surveyPlaces(ctx context.Context, places []place, leave []string, strict bool) (v survey, err error) {
+// surveyPlaces refuses too many ignored files but for a checkpoint, which leaves out the largest.
+func surveyPlaces(ctx context.Context, places []place, leave []string, why purpose) (v survey, err error) {
 	for _, glob := range leave {
 		if !doublestar.ValidatePattern(glob) {
 			return v, fmt.Errorf("--leave %q is not a valid glob: close its brackets and braces", glob)
 		}
 	}
 	for _, p := range places {
-		s, err := scanPlace(ctx, p, leave)
+		s, err := scanPlace(ctx, p, leave, why)
 		if err != nil {
 			return v, err
 		}
@@ -105,7 +105,7 @@ func surveyPlaces(ctx context.Context, places []place, leave []string, strict bo
 		return v, nil
 	}
 	largest := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
-	if strict {
+	if why != forCheckpoint {
 		var list strings.Builder
 		for _, name := range largest[:min(len(largest), 5)] {
 			fmt.Fprintf(&list, "\n  %9s  %s", units.BytesSize(float64(sizes[name])), printable(name))

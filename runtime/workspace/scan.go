@@ -26,10 +26,20 @@ import (
 // errBusy means that Git or a file changed under a capture, which may be tried again.
 const errBusy rpc.Code = "busy"
 
+// A purpose is what a scan is for.
+type purpose string
+
+const (
+	forRefusals   purpose = "refusals" // only ignored files are listed
+	forCheckpoint purpose = "checkpoint"
+	forSeal       purpose = "seal"
+)
+
 // A scan lists one place without writing to it.
 type scan struct {
 	place
 	leave   []string
+	purpose purpose
 	began   time.Time
 	walkers errgroup.Group
 	missing bool
@@ -37,6 +47,7 @@ type scan struct {
 	mu        sync.Mutex
 	items     []item
 	worktrees []*worktree
+	sightings []*sighting
 	rebuilt   []string // left out, as are these two
 	left      []string
 	special   []string
@@ -48,17 +59,19 @@ type item struct {
 	source string
 	inGit  bool
 	seen   string // the stamp, even if that is too fresh to rely on
+	sum    []byte // once it has been read
 }
 
 // A scope is what holds for everything in a directory.
 type scope struct {
+	seen     *sighting
 	worktree *worktree
 	ignored  bool
 	inGit    bool
 }
 
-func scanPlace(ctx context.Context, p place, leave []string) (*scan, error) {
-	s := &scan{place: p, leave: leave, began: time.Now()}
+func scanPlace(ctx context.Context, p place, leave []string, why purpose) (*scan, error) {
+	s := &scan{place: p, leave: leave, purpose: why, began: time.Now()}
 	s.walkers.SetLimit(min(runtime.GOMAXPROCS(0), 8))
 	var err error
 	switch {
@@ -88,7 +101,7 @@ func (s *scan) conversation(ctx context.Context) error {
 			for parent := path.Dir(name); parent != "."; parent = path.Dir(parent) {
 				s.add(item{Entry: archive.Entry{Path: archive.Path(parent), Kind: archive.Dir, Mode: 0o700}})
 			}
-			if err := s.visit(ctx, unix.AT_FDCWD, source, source, name, scope{}); err != nil {
+			if err := s.visitPath(ctx, source, name, scope{}); err != nil {
 				return err
 			}
 		}
@@ -104,31 +117,50 @@ func (s *scan) dir(ctx context.Context, source, name string, in scope) error {
 		return err
 	}
 	defer f.Close()
-	children, err := f.Readdirnames(-1)
+	entries, err := f.ReadDir(-1)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
+	children := make([]string, len(entries))
+	for i, e := range entries {
+		children[i] = e.Name()
+	}
+	in.seen = s.sight(&sighting{source: source, name: name, names: digest(children), files: make([]sightedFile, 0, len(children))})
 	top := name == "." && s.isCheckout()
 	if top || !in.inGit && !in.ignored && s.Name != conversationTree && slices.Contains(children, ".git") {
 		in.worktree = s.enter(ctx, source, name, in.worktree)
 	}
 	if in.inGit { // objects are listed after the refs that need them, and packs after loose objects
-		slices.SortFunc(children, func(a, b string) int { return cmp.Compare(lateness[a], lateness[b]) })
+		slices.SortFunc(entries, func(a, b fs.DirEntry) int { return cmp.Compare(lateness[a.Name()], lateness[b.Name()]) })
 	}
-	fd := int(f.Fd())
-	for _, child := range children {
-		if top && child == ".git" {
+	fd, prefix := int(f.Fd()), name+"/"
+	if name == "." {
+		prefix = ""
+	}
+	for _, e := range entries {
+		child := prefix + e.Name()
+		switch {
+		case s.purpose == forRefusals && !in.ignored && (e.Name() == ".git" || !e.IsDir() && !in.worktree.ignores(child)):
+		case top && child == ".git":
 			err = s.ownGit(ctx)
-		} else if name == "." {
-			err = s.visit(ctx, fd, child, source+"/"+child, child, in)
-		} else {
-			err = s.visit(ctx, fd, child, source+"/"+child, name+"/"+child, in)
+		default:
+			err = s.visit(ctx, fd, child, in)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// sight keeps a sighting if there is to be a second look.
+func (s *scan) sight(seen *sighting) *sighting {
+	if s.purpose == forSeal {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.sightings = append(s.sightings, seen)
+	}
+	return seen
 }
 
 var lateness = map[string]int{"packed-refs": 1, "objects": 2, "pack": 2, "lfs": 3}
@@ -143,6 +175,9 @@ func (s *scan) enter(ctx context.Context, source, name string, outer *worktree) 
 	} else if own != common || !slices.Contains(strings.Split(gitDir, "/"), ".git") || !filepath.IsLocal(gitDir) {
 		gitDir = ""
 	}
+	if s.purpose == forRefusals {
+		gitDir = ""
+	}
 	w := openWorktree(ctx, source, name, gitDir)
 	if w.blind && !top {
 		return outer
@@ -153,8 +188,20 @@ func (s *scan) enter(ctx context.Context, source, name string, outer *worktree) 
 	return w
 }
 
-// visit lists the file that is called child in the directory fd.
-func (s *scan) visit(ctx context.Context, fd int, child, source, name string, in scope) error {
+// visitPath lists one file apart from its directory. Its name ends as its source does.
+func (s *scan) visitPath(ctx context.Context, source, name string, in scope) error {
+	dir, err := os.Open(filepath.Dir(source))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	in.seen = s.sight(&sighting{source: dir.Name(), name: path.Dir(name)})
+	return s.visit(ctx, int(dir.Fd()), name, in)
+}
+
+// visit lists a child of the directory that is open as fd.
+func (s *scan) visit(ctx context.Context, fd int, name string, in scope) error {
+	child := path.Base(name)
 	if in.inGit && transient(name) {
 		return nil
 	}
@@ -162,14 +209,16 @@ func (s *scan) visit(ctx context.Context, fd int, child, source, name string, in
 	if err := unix.Fstatat(fd, child, &st, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, fs.ErrNotExist) {
 		return vanished(name, in.inGit)
 	} else if err != nil {
-		return &fs.PathError{Op: "stat", Path: source, Err: err}
+		return &fs.PathError{Op: "stat", Path: filepath.Join(in.seen.source, child), Err: err}
 	}
 	kind := kindOf(&st)
 	if kind == archive.File && !in.inGit && in.worktree.standsFor(name, &st) {
+		in.seen.files = append(in.seen.files, sighted(child, &st))
 		return nil
 	}
+	source := filepath.Join(in.seen.source, child)
 	in.inGit = in.inGit || child == ".git" && !in.ignored
-	in.ignored = in.ignored || !in.inGit && in.worktree != nil && in.worktree.ignored[name] || name == withheldDir
+	in.ignored = in.ignored || !in.inGit && in.worktree.ignores(name) || name == withheldDir
 	it := item{Entry: archive.Entry{Path: archive.Path(name), Kind: kind, Mode: permOf(&st), Ignored: in.ignored}, source: source, inGit: in.inGit}
 	if !in.inGit && in.worktree != nil && in.worktree.blind && kind != archive.Dir {
 		it.Ignored = true
@@ -191,6 +240,9 @@ func (s *scan) visit(ctx context.Context, fd int, child, source, name string, in
 		if settled(&st, s.began) {
 			it.Stamp = it.seen
 		}
+	}
+	if it.Kind == archive.File || it.Kind == archive.Symlink {
+		in.seen.files = append(in.seen.files, sighted(child, &st))
 	}
 	if s.add(it) > archive.MaxEntries {
 		return fmt.Errorf("%s holds over %d files that Git does not track: remove some, or leave ignored ones out with --leave GLOB", s.Dir, archive.MaxEntries)

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -58,13 +61,10 @@ func makeSpare(ctx context.Context, top string) error {
 	if err != nil {
 		return err
 	}
-	start := source.Head
-	if source.Default != "" {
-		start = "refs/remotes/" + source.Remote + "/" + source.Default
-	}
+	start := cmp.Or(repo(top).commit(ctx, "refs/remotes/"+source.Remote+"/"+source.Default), source.Head)
 	own, _ := gitDirs(top)
 	return build(spareOf(top), func(partial string) error {
-		if err := os.Mkdir(partial+"/.git", 0o777); err != nil {
+		if err := errors.Join(os.Mkdir(partial+"/.git", 0o777), os.WriteFile(partial+"/.git/HEAD", []byte(start), 0o666)); err != nil {
 			return err
 		}
 		plain := Settings{{"core.sparsecheckout", "false"}, {"core.splitindex", "false"}, {"core.untrackedcache", "false"}, {"index.sparse", "false"}}
@@ -115,16 +115,20 @@ func (c *cloning) tidySpare() error {
 		return errors.Join(removeAll(c.git.dir), os.Mkdir(c.git.dir, 0o777))
 	}
 	files, dirs := make(map[archive.Path]indexFile, len(x.files)), map[archive.Path]bool{}
-	for _, f := range x.files {
+	for _, f := range slices.Concat(x.files, x.links) {
 		files[f.path] = f
 		for dir := f.path.Parent(); !dirs[dir]; dir = dir.Parent() {
 			dirs[dir] = true
 		}
 	}
+	var intact atomic.Int64
 	err = strip(c.git.dir, dirs, func(name archive.Path, st *unix.Stat_t) bool {
 		f, tracked := files[name]
-		return tracked && f.describes(st)
+		return tracked && f.describes(st) && intact.Add(1) > 0
 	})
+	if commit, _ := os.ReadFile(c.path("HEAD")); intact.Load() == int64(len(files)) {
+		c.checkedOut = string(commit)
+	}
 	// Git would read again all the files that are as new as the index.
 	return errors.Join(err, os.Chtimes(c.path("index"), time.Time{}, time.Now()))
 }

@@ -24,6 +24,15 @@ func TestACloneFromASpareIsLikeAnyOther(t *testing.T) {
 	b.equal(b.sh(dir, "git status -sb --ignored; cat a n run; test ! -e b; git fsck"), "## main...origin/main\nnewer\nn\ntrue")
 }
 
+func TestASpareOfTheSameCommitIsMendedToo(t *testing.T) {
+	b := newBench(t)
+	for i, harm := range []string{"true", "rm a", "echo six >a", "mkdir stray; touch stray/x", "rm -r .git"} {
+		b.sh(b.stock(), harm)
+		_, dir := b.clone(fmt.Sprint(i), "")
+		b.equal(b.sh(dir, "git status -sb --ignored; cat link"), "## main...origin/main\none")
+	}
+}
+
 func TestARestoreFromASpareIsLikeAnyOther(t *testing.T) {
 	b := newBench(t)
 	w, dir := b.clone("s", "")

@@ -77,10 +77,10 @@ func (c *cloning) fetch(ctx context.Context) {
 	}
 }
 
-func (g git) refresh(ctx context.Context, remote string) error {
+func (g git) refresh(ctx context.Context, remote string, refspecs ...string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, fetchPatience, fmt.Errorf("no answer in %s", fetchPatience))
 	defer cancel()
-	return g.fetch(ctx, remote)
+	return g.fetch(ctx, remote, refspecs...)
 }
 
 func (g git) fetch(ctx context.Context, remote string, refspecs ...string) error {

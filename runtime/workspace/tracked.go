@@ -131,6 +131,8 @@ func usualUmask(dir string, files []indexFile) (usual fs.FileMode) {
 	return usual
 }
 
+func (w *worktree) ignores(name string) bool { return w != nil && w.ignored[name] }
+
 // standsFor reports whether the index can bring back the file at name exactly.
 // It may be called for different files at once.
 func (w *worktree) standsFor(name string, st *unix.Stat_t) bool {

@@ -40,6 +40,7 @@ func View(ctx context.Context, from archive.Ref, cacheDir string, use func(Works
 	var p plan
 	for i := 0; source.Tree(checkoutTree(i)) != nil; i++ {
 		t := *source.Tree(checkoutTree(i))
+		w.foreign = w.foreign || t.Site != home.String()
 		sortOut(&t, Site{}, false)
 		to := place{Name: t.Name, Dir: filepath.Join(dir, t.Name, filepath.Base(string(t.Dir)))}
 		p.add(source, t, to, true, true)

@@ -28,6 +28,8 @@ type Workspace struct {
 	// in a container. Whatever else is in it is kept too.
 	Around       string
 	Conversation Conversation
+
+	foreign bool // a View of files that were written elsewhere
 }
 
 // A Checkout is a Git working tree.

@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"iter"
 	"net/url"
-	"path"
-	"path/filepath"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -115,12 +113,21 @@ func (p *Path) UnmarshalText(text []byte) error {
 
 // Inside reports whether p is clean and names something beneath a tree's top.
 func (p Path) Inside() bool {
-	s := string(p)
-	return s != "." && filepath.IsLocal(s) && path.Clean(s) == s && !strings.Contains(s, "\x00")
+	for part := range strings.SplitSeq(string(p), "/") {
+		if part == "" || part == "." || part == ".." {
+			return false
+		}
+	}
+	return !strings.Contains(string(p), "\x00")
 }
 
 // Parent returns the directory that holds p.
-func (p Path) Parent() Path { return Path(path.Dir(string(p))) }
+func (p Path) Parent() Path {
+	if i := strings.LastIndexByte(string(p), '/'); i >= 0 {
+		return p[:i]
+	}
+	return "."
+}
 
 // Tree returns the tree of that name, or nil.
 func (m *Manifest) Tree(name string) *Tree {

@@ -116,7 +116,9 @@ func (y yard) peakMemory(load string, most float64) {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 		var kB float64
 		if _, rest, found := strings.Cut(string(status), "VmHWM:"); found && (strings.Contains(command, "daemon") || strings.Contains(command, " host")) {
-			fmt.Sscan(rest, &kB)
+			if _, err := fmt.Sscan(rest, &kB); err != nil {
+				y.b.Fatal(err)
+			}
 		}
 		peak = max(peak, kB/1024)
 	}

@@ -44,6 +44,7 @@ func TestWorkOfEveryKindComesBackFromAStop(t *testing.T) {
 	if _, err := os.Stat(top); err == nil {
 		t.Error("the clone is still there")
 	}
+	w.Await(s.ID, "its changes counted", func(s api.Session) bool { return s.Git != nil && s.Git.Branch == "two" && s.Git.Dirty == 2 })
 	w.Refused("2 commits on two", "destroy", s.ID)
 	w.Mj("resume", s.ID)
 	if got := checkoutState(w, top); got != want {
