@@ -40,8 +40,8 @@ func looks(t *testing.T, tm *rig.Tmux, output []byte) string {
 	if err := os.WriteFile(file, append(output, "\x1b]7;end\a"...), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	pane := strings.TrimSpace(tm.Run("new-session", "-dP", "-F", "#{pane_id}", "-x", "40", "-y", "10",
-		"sh", "-c", `stty raw -echo; cat "$0"; exec cat`, file))
+	pane := strings.TrimSpace(tm.Run("new-session", "-dP", "-F", "#{pane_id}",
+		"sh", "-c", `stty raw -echo; cat "$0"; exec cat`, file, ";", "resize-window", "-x", "40", "-y", "10")) // tmux 3.2 ignores a new session's size
 	defer tm.Run("kill-pane", "-t", pane)
 	tm.WaitFormat(pane, "#{pane_path}", "end")
 	cells := regexp.MustCompile(`(?m) +$`).ReplaceAllString(tm.Run("capture-pane", "-p", "-S", "-", "-t", pane), "")
@@ -52,7 +52,7 @@ func looks(t *testing.T, tm *rig.Tmux, output []byte) string {
 }
 
 func TestARepaintedPaneMatchesOneThatSawItAll(t *testing.T) {
-	tm := rig.StartTmux(t, rig.Conf("set -g status off", "set -g window-size smallest"))
+	tm := rig.StartTmux(t, rig.Conf("set -g status off"))
 	for _, name := range slices.Sorted(maps.Keys(samples)) {
 		// What comes next shows the pen, and what the alternate screen covered.
 		for _, next := range []string{"", "pen", "\x1b[?1049l"} {
@@ -69,7 +69,7 @@ func TestARepaintedPaneMatchesOneThatSawItAll(t *testing.T) {
 }
 
 func TestRandomDrawingLooksAsItDoesInTmux(t *testing.T) {
-	tm := rig.StartTmux(t, rig.Conf("set -g status off", "set -g window-size smallest"))
+	tm := rig.StartTmux(t, rig.Conf("set -g status off"))
 	for name, value := range map[string]string{"rapid.checks": "25", "rapid.seed": "1", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			if err := f.Value.Set(value); err != nil {
