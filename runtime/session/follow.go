@@ -145,10 +145,10 @@ func (m *Manager) hear(s *session, status protocol.Status) {
 		}
 		r.Activity, r.Detail, r.PID, r.ExitCode, r.Turns = status.Activity, status.Detail, status.PID, status.ExitCode, status.Turns
 		r.Unread = (r.Unread || finished) && status.Activity != api.Working
-		r.Prompt, r.Interrupted = "", false
+		r.Interrupted = false
 		r.heed(status)
 	}
-	if finished || status.Conversation != "" && status.Conversation != was.Conversation {
+	if finished || status.Conversation != "" && status.Conversation != was.Conversation || was.Prompt != "" && !status.PromptPending {
 		m.note(s, change)
 	} else {
 		m.show(s, change)
@@ -161,9 +161,12 @@ func (m *Manager) hear(s *session, status protocol.Status) {
 	}
 }
 
-// heed keeps the last conversation that was announced, so a launch that fails
-// to resume it loses nothing.
+// heed keeps the first prompt until an agent has it, and the last conversation
+// that was announced, so a launch that fails loses neither.
 func (r *record) heed(status protocol.Status) {
+	if status.Launches > 0 && !status.PromptPending {
+		r.Prompt = ""
+	}
 	if status.Conversation != "" {
 		r.Conversation, r.Author = status.Conversation, harness.Kind(r.Harness)
 	}

@@ -163,7 +163,7 @@ func (op *operation) launch(ctx context.Context, p *plan, launch harness.Launch)
 	}
 	op.show(op.session, func(r *record) {
 		r.enter(api.Running, "")
-		r.Prompt, r.Turns = "", status.Turns
+		r.Turns = status.Turns
 	})
 	op.hear(op.session, status)
 	op.follow(op.session)

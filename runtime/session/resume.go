@@ -181,7 +181,8 @@ func (op *operation) relocate(ctx context.Context, req api.ResumeRequest) error 
 
 // continues takes from a later record what happened after the draft was made.
 func (r *record) continues(later record) {
-	r.Archive, r.Git, r.Conversation, r.Author, r.Source = later.Archive, later.Git, later.Conversation, later.Author, later.Source
+	r.Archive, r.Git, r.Conversation, r.Author = later.Archive, later.Git, later.Conversation, later.Author
+	r.Source, r.Prompt = later.Source, later.Prompt
 }
 
 // startOver is the resume of a session that never got as far as an archive.

@@ -183,3 +183,20 @@ func TestASessionStartedInsideAnothersCheckoutIsNotDeletedWithIt(t *testing.T) {
 	w.Mj("stop", outer.ID)
 	w.Do(beside.ID, "test -f README.md")
 }
+
+func TestAFirstPromptWaitsOutAFailedSetupAndIsGivenOnce(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	project := w.Project("app")
+	w.Configure(fmt.Sprintf("[projects.app]\npath = %q\nsetup = 'test -f ~/mended'\n", project))
+	s := w.WaitStatus(w.Mj("new", "--profile", "agent", "--cwd", project, "echo asked >>log"), "exited")
+	w.Write("mended", "")
+	for range 2 {
+		w.Mj("restart", s.ID)
+		w.WaitFile(w.Path(s.Cwd, "log"), "asked")
+		w.Do(s.ID, "true")
+	}
+	if got := w.Read(s.Cwd, "log"); got != "asked\n" {
+		t.Errorf("log = %q", got)
+	}
+}
