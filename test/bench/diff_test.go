@@ -10,7 +10,7 @@ import (
 func BenchmarkDiffPopup(b *testing.B) {
 	w := rig.NewWorld(b, rig.Conf("set -g @mj-key-diff F", "set -g @mj-notify-done off"))
 	s := w.New(w.Project("app"), "--title", "task")
-	w.Do(s.ID, `for i in $(seq 100); do seq -f "line %g of file $i" 500 >file$i; done; git add .; git commit -qm Files`)
+	w.Do(s.ID, `for i in $(seq 100); do seq -f "line %g of file $i" 500 >file$i; done; git add .; git commit -qm Files; echo `+backdrop)
 	me := w.AttachTo("mj")
 	w.Mj("tmux-init")
 	w.Run("select-window", "-t", w.Window(s.ID))
