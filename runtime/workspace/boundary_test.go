@@ -107,6 +107,28 @@ func TestAStoppedContainersRemoteIsNotCalledFromHere(t *testing.T) {
 	}))
 }
 
+func TestWithheldFilesOfAContainerAreDisarmedWhenTheyFollow(t *testing.T) {
+	b := newBench(t)
+	w, _ := b.clone("s", "")
+	w, dir, _ := b.move(w, container, RestoreOptions{})
+	b.sh(dir, "git init -q build; echo true >build/.git/hooks/pre-commit")
+	w, _, _ = b.move(w, builder, RestoreOptions{})
+	_, dir, _ = b.move(w, builder, RestoreOptions{CarryIgnored: true})
+	b.sh(dir, "test -d build/.git; test ! -e build/.git/hooks/pre-commit")
+}
+
+func TestAFileThatOnlyTheUsersOwnRulesIgnoreStaysIgnored(t *testing.T) {
+	b := newBench(t)
+	w, dir := b.clone("s", "")
+	b.sh(dir, "git config core.excludesFile "+b.dir+"/rules; echo 'key*' >"+b.dir+"/rules; touch 'key [1]' .env")
+	c := b.stop(w)
+	b.sh(b.dir, "rm rules")
+	w.Site, w.Checkouts = container, []Checkout{{Dir: b.dir + "/app"}}
+	_, err := w.Restore(b.ctx, c.Archive, RestoreOptions{CarryIgnored: true})
+	b.ok(err)
+	b.equal(b.sh(b.dir+"/app", "git status -s --ignored; grep -c . .git/info/exclude"), "!! .env\n!! \"key [1]\"\n1")
+}
+
 func TestOwnHooksAndSettingsStayOnTheirOwnSite(t *testing.T) {
 	b := newBench(t)
 	w, dir := b.clone("s", "")

@@ -108,7 +108,10 @@ func (w Workspace) conclude(ctx context.Context, store *archive.Writer, list lis
 		case gone:
 			list.Notices = append(list.Notices, "The checkout "+p.Dir+" is gone, and had no checkpoint yet")
 			m.Trees = append(m.Trees, t)
-		case p.Name != conversationTree || slices.ContainsFunc(t.Entries, archive.Entry.HasPayload):
+		case slices.ContainsFunc(t.Entries, archive.Entry.HasPayload):
+			m.Trees = append(m.Trees, t)
+		case p.Name == conversationTree, p.Name == aroundTree && list.Trees[0].Dir == "": // an empty one was lost, not emptied
+		default:
 			m.Trees = append(m.Trees, t)
 		}
 	}

@@ -246,9 +246,12 @@ func TestFilesBesideAContainersCheckoutAreKept(t *testing.T) {
 	w, dir, _ := b.move(w, container, RestoreOptions{})
 	w.Around = filepath.Dir(dir)
 	b.sh(w.Around, "echo plan >notes")
-	c := b.stop(w)
+	b.checkpoint(w)
+	b.sh(w.Around, "rm -r app notes") // as when its volume is lost
+	c, err := w.Seal(b.ctx, CaptureOptions{})
+	b.ok(err)
 	w.Around, w.Checkouts = b.dir+"/next", []Checkout{{Dir: b.dir + "/next/app"}}
-	_, err := w.Restore(b.ctx, c.Archive, RestoreOptions{})
+	_, err = w.Restore(b.ctx, c.Archive, RestoreOptions{})
 	b.ok(err)
 	b.equal(b.sh(w.Around, "cat notes app/a"), "plan\none")
 }

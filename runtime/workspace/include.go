@@ -47,8 +47,8 @@ func Include(ctx context.Context, worker rpc.Dialer, top string, names []string,
 	return err
 }
 
-func takeIncluded(_ context.Context, dir string, p rpc.Pipe) (rpc.None, error) {
-	return rpc.None{}, readIncluded(p, dir)
+func takeIncluded(ctx context.Context, dir string, p rpc.Pipe) (rpc.None, error) {
+	return rpc.None{}, readIncluded(ctx, p, dir)
 }
 
 // include is Include for a clone beside its source.
@@ -60,7 +60,7 @@ func include(ctx context.Context, top, dir string) error {
 	r, w := io.Pipe()
 	defer r.Close()
 	go func() { w.CloseWithError(writeIncluded(w, top, names)) }()
-	return readIncluded(r, dir)
+	return readIncluded(ctx, r, dir)
 }
 
 // writeIncluded follows links, whose targets may be out of the copy's reach.
@@ -86,7 +86,7 @@ func writeIncluded(w io.Writer, top string, names []string) error {
 	return out.Close()
 }
 
-func readIncluded(r io.Reader, dir string) error {
+func readIncluded(ctx context.Context, r io.Reader, dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -94,19 +94,60 @@ func readIncluded(r io.Reader, dir string) error {
 	defer root.Close()
 	in, out := tar.NewReader(r), newFileWriter(root)
 	defer out.close()
+	var copied []archive.Entry
 	for {
 		h, err := in.Next()
 		if errors.Is(err, io.EOF) {
 			_, err = io.Copy(io.Discard, r) // the sender is done before it is answered
-			return err
+			return errors.Join(err, keepIgnored(ctx, root, copied))
 		} else if err != nil {
 			return err
 		}
 		if err = root.MkdirAll(filepath.Dir(h.Name), 0o777); err == nil {
 			_, err = out.write(archive.Entry{Path: archive.Path(h.Name), Mode: h.FileInfo().Mode().Perm(), Payload: archive.Payload{Size: h.Size}}, in)
 		}
-		if err != nil && !errors.Is(err, fs.ErrExist) {
+		if err == nil {
+			copied = append(copied, archive.Entry{Path: archive.Path(h.Name), Kind: archive.File})
+		} else if !errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("copy %s, which .worktreeinclude names: %w", h.Name, err)
 		}
 	}
+}
+
+// keepIgnored sees that files which were ignored where they come from, perhaps
+// by the user's own rules alone, can't be committed by accident here.
+func keepIgnored(ctx context.Context, root *os.Root, entries []archive.Entry) error {
+	var names strings.Builder
+	for _, e := range entries {
+		if e.Kind != archive.Dir {
+			names.WriteString("./" + string(e.Path) + "\x00")
+		}
+	}
+	if info, err := root.Lstat(".git"); err != nil || !info.IsDir() || names.Len() == 0 {
+		return nil
+	}
+	covered := map[string]bool{}
+	known, _ := repo(root.Name()).reading(names.String()).records(ctx, "check-ignore", "--no-index", "-z", "--stdin") // it fails if none is
+	for _, name := range known {
+		covered[name] = true
+	}
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?")
+	var rules []byte
+	for name := range strings.SplitSeq(strings.TrimSuffix(names.String(), "\x00"), "\x00") {
+		if !covered[name] {
+			rules = fmt.Appendf(rules, "\n%s", literal.Replace(name[1:]))
+		}
+	}
+	if len(rules) == 0 {
+		return nil
+	}
+	if err := root.MkdirAll(".git/info", 0o777); err != nil {
+		return err
+	}
+	f, err := root.OpenFile(".git/info/exclude", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(append(rules, '\n'))
+	return errors.Join(err, f.Close())
 }

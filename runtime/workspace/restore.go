@@ -61,7 +61,8 @@ func (w Workspace) Restore(ctx context.Context, from archive.Ref, opts RestoreOp
 		displaced = append(displaced, sortOut(t, w.Site, opts.CarryIgnored)...)
 		stays = append(stays, outermost(t.Withheld)...)
 		moved = moved || !slices.Equal(before, outermost(t.Withheld))
-		p.add(source, *t, to, w.Site == home, !w.Site.Container && t.Site != home.String() && t.Site != w.Site.String())
+		p.add(source, *t, to, w.Site == home, w.Site.distrusts(t))
+		p.Destinations[len(p.Destinations)-1].Moved = t.Site != w.Site.String() || len(before) > 0
 	}
 	p.Personal = opts.Personal
 	if r.Notices, err = p.deliver(ctx, w.Dial, source); err != nil {
@@ -91,6 +92,14 @@ func (w Workspace) Restore(ctx context.Context, from archive.Ref, opts RestoreOp
 	}
 	r.Archive, err = store.Commit(ctx, source.Manifest)
 	return r, errors.Join(err, store.Close())
+}
+
+// distrusts reports whether any of a tree, or of the files that rejoin it, was
+// written by an agent that must not get to run commands at s.
+func (s Site) distrusts(t *archive.Tree) bool {
+	trusted := []string{home.String(), s.String()}
+	return !s.Container && (!slices.Contains(trusted, t.Site) ||
+		slices.ContainsFunc(t.Entries, func(e archive.Entry) bool { return e.Site != "" && !slices.Contains(trusted, e.Site) }))
 }
 
 // Withholds lists the ignored files that would reach a site only with CarryIgnored.
@@ -177,6 +186,7 @@ type plan struct {
 type destination struct {
 	place
 	Links  map[int]string `json:"links,omitempty"` // files of the store, by entry
+	Moved  bool           `json:"moved,omitempty"` // some of it comes from another site
 	Disarm bool           `json:"disarm,omitempty"`
 	View   bool           `json:"view,omitempty"` // only Git will look, so unchanged files are not needed
 }

@@ -109,6 +109,12 @@ func (u *unpacking) run(ctx context.Context, personal Settings) error {
 	if err := u.settleGit(ctx, personal); err != nil {
 		return err
 	}
+	if u.Moved && u.isCheckout() {
+		ignored := slices.DeleteFunc(slices.Clone(u.tree.Entries), func(e archive.Entry) bool { return !e.Ignored || inGit(e) })
+		if err := keepIgnored(ctx, u.root, ignored); err != nil {
+			return err
+		}
+	}
 	for _, e := range slices.Backward(u.tree.Entries) {
 		if e.Kind == archive.Dir && !u.View {
 			if err := u.root.Chmod(string(e.Path), e.Mode); err != nil && !errors.Is(err, fs.ErrNotExist) { // a hook's is gone

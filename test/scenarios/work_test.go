@@ -1,13 +1,16 @@
 package scenarios
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/test/engines"
 	"github.com/tmux-mj/tmux-mj/test/rig"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
 )
 
 // checkoutState is what Git and the files say of a checkout, but for its place.
@@ -195,5 +198,45 @@ func TestDiskUseIsShownAndCollectionKeepsWhatResumes(t *testing.T) {
 	w.Mj("resume", s.ID)
 	if !strings.HasPrefix(w.Read(s.Cwd, "data"), "f") {
 		t.Error("the last data is gone")
+	}
+}
+
+func TestWorkIsLandedFromAContainerOnAnotherMachine(t *testing.T) {
+	y := newYard(t, "docker", "far")
+	y.Write(y.Path(y.app, ".git/info/exclude"), ".env\n")
+	y.Write(y.Path(y.app, ".worktreeinclude"), ".env\n")
+	y.Write(y.Path(y.app, ".env"), "KEY=dummy\n")
+	y.configure(engines.Image, fmt.Sprintf("\n[projects.app]\npath = %q\ncarry_ignored = true\n", y.app))
+	s := y.start()
+	y.expect(s.ID, "echo fixed >README.md; git commit -qam Fix; echo new >new; cat .env", "KEY=dummy")
+	running := y.Mj("diff", s.ID)
+	y.Mj("land", s.ID, "--merge")
+	y.Mj("stop", s.ID)
+	if stopped := y.Mj("diff", s.ID); stopped != running || strings.Contains(stopped, "KEY") {
+		t.Errorf("the diff was\n%s\nand is now\n%s", running, stopped)
+	}
+	y.Mj("land", s.ID, "--merge", "--uncommitted")
+	if y.Read(y.app, "README.md")+y.Read(y.app, "new") != "fixed\nnew\n" {
+		t.Error("the work is not in the checkout")
+	}
+	y.Mj("destroy", s.ID)
+}
+
+func TestALargeProjectsNextCheckoutIsMadeBeforehand(t *testing.T) {
+	sandbox.Slow(t)
+	t.Parallel()
+	w := rig.NewWorld(t)
+	project := w.LargeProject("app", 5000)
+	first := w.New(project)
+	w.Mj("stop", first.ID)
+	for _, command := range [][]string{{"new", "--profile", "agent", "--cwd", project}, {"resume", first.ID}} {
+		spare := w.Path(project, ".mj/clones/.spare/README.md")
+		w.WaitFile(spare, "")
+		made, madeErr := os.Stat(spare)
+		s := rig.JSON[api.Session](w, command...)
+		taken, err := os.Stat(w.Path(s.Cwd, "README.md"))
+		if status := w.Git(s.Cwd, "status", "--short"); madeErr != nil || err != nil || !os.SameFile(made, taken) || status != "" {
+			t.Errorf("%s did not take the spare whole: %v, %v, %q", command[0], madeErr, err, status)
+		}
 	}
 }
