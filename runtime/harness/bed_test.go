@@ -201,7 +201,7 @@ func (s *session) launch(req harness.Request) {
 	t.Helper()
 	size := protocol.Size{Cols: 160, Rows: 60}
 	status, err := protocol.Launch.Call(t.Context(), s.worker, protocol.LaunchRequest{
-		Harness: s.stage(req), Size: size, CallerEnv: append(os.Environ(), "HOME="+scratch(t), "TMPDIR="+scratch(t)),
+		Harness: s.stage(req), Size: size, CallerEnv: append(os.Environ(), "HOME="+scratch(t), "TMPDIR="+scratch(t), "TMUX=/nowhere,1,0"),
 	})
 	check(t, err)
 	s.status = status

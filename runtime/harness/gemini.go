@@ -72,7 +72,10 @@ func screenGemini(l *Launch) (bool, error) {
 func prepareGemini(_ context.Context, p *plan) error {
 	said, err := geminiTranscript(p.home, p.Conversation)
 	switch {
-	case p.ACP:
+	case p.ACP: // where it takes no further directories by the protocol
+		for _, root := range p.Roots {
+			p.args = append(p.args, "--include-directories", root)
+		}
 	case len(said) > 0:
 		p.args = append(p.args, "--resume", p.Conversation)
 	default: // it resumes only a conversation that has had a prompt

@@ -216,8 +216,8 @@ func TestEveryHarnessMovesIntoAContainerAndIsUnconstrainedThere(t *testing.T) {
 			if s.Conversation != before.Conversation {
 				t.Errorf("conversation %s went on as %s", before.Conversation, s.Conversation)
 			}
-			// Grok keeps the instructions that a conversation began with.
-			if kind != "grok" && !strings.Contains(strings.Join(m.Requests(), ""), "disposable container") {
+			// Grok and Kimi keep the instructions that a conversation began with.
+			if kind != "grok" && kind != "kimi" && !strings.Contains(strings.Join(m.Requests(), ""), "disposable container") {
 				t.Error("the model was not told where it is")
 			}
 			if _, recalled, _ := strings.Cut(w.WaitScreen(id, model.Recalled), model.Recalled); !strings.Contains(recalled, "apple") {
