@@ -291,3 +291,9 @@ func (s *session) moveTo(next *session) (id string) {
 func (s *session) visible() string {
 	return must(protocol.Capture.Call(s.t.Context(), s.worker, protocol.CaptureRequest{}))
 }
+
+// awaitRequest outwaits a hook that comes late on a busy machine.
+func (s *session) awaitRequest() api.Approval {
+	s.t.Helper()
+	return s.await("a request", func(status protocol.Status) bool { return len(status.Approvals) > 0 && status.Approvals[0].Text != "" }).Approvals[0]
+}

@@ -58,6 +58,7 @@ var claude = definition{
 		}
 	},
 	screen:     screenClaude,
+	tighten:    tightenClaude,
 	prepare:    prepareClaude,
 	follow:     followClaude,
 	hook:       claudeHook,
@@ -114,8 +115,8 @@ func screenClaude(l *Launch) (trusted bool, err error) {
 		delete(state, "projects")
 		delete(state, "githubRepoPaths")
 		trusts := func(dir string) bool { return all.table(dir)["hasTrustDialogAccepted"] == true }
-		sources := lineage(l.Source)
-		trusted = slices.ContainsFunc(sources, trusts)
+		trusted = slices.ContainsFunc(lineage(l.Source), trusts)
+		sources := withRepository(l.Source)
 		if i := slices.IndexFunc(sources, func(dir string) bool { return all.table(dir) != nil }); i >= 0 {
 			state.ensure("projects")[physical(l.Dir)] = all[sources[i]]
 		}
@@ -126,6 +127,17 @@ func screenClaude(l *Launch) (trusted bool, err error) {
 		}
 	})
 	return trusted, err
+}
+
+func tightenClaude(s settings) error {
+	return errors.Join(
+		s.edit("settings.json", func(doc document) { delete(doc.table("permissions"), "allow") }),
+		s.edit(".claude.json", func(state document) {
+			for dir := range state.table("projects") {
+				delete(state.table("projects", dir), "allowedTools")
+			}
+		}),
+	)
 }
 
 func prepareClaude(_ context.Context, p *plan) error {

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
+	"slices"
 	"strings"
 )
 
@@ -15,8 +17,8 @@ var codex = definition{
 	Facts:        Facts{Kind: Codex, Title: "Codex"},
 	homeVariable: "CODEX_HOME",
 	usualHome:    ".codex",
-	settings:     []string{"config.toml", "*.config.toml", "hooks.json", ".env", "AGENTS.md"},
-	library:      []string{"AGENTS.override.md", "instructions.md", "rules", "skills", "prompts", "agents", "hooks", "plugins/cache"},
+	settings:     []string{"config.toml", "*.config.toml", "hooks.json", "rules/*.rules", ".env", "AGENTS.md"},
+	library:      []string{"AGENTS.override.md", "instructions.md", "skills", "prompts", "agents", "hooks", "plugins/cache"},
 	skip:         []string{"skills/.system"},
 	instructions: "AGENTS.md",
 	// Not its SQLite index, which holds absolute paths and is rebuilt from these.
@@ -41,6 +43,7 @@ var codex = definition{
 	promptCursor: true,
 
 	screen:     screenCodex,
+	tighten:    tightenCodex,
 	prepare:    prepareCodex,
 	title:      func(a *Agent, _ string) { a.pastStartUp() },
 	hook:       codexHook,
@@ -59,6 +62,21 @@ func screenCodex(l *Launch) (trusted bool, err error) {
 	return trusted, err
 }
 
+// codexStrictRule is Starlark, as its rules are, and passes on all but those that allow.
+const codexStrictRule = `def strict_rule(pattern, decision = "allow", **rest):
+    if decision != "allow":
+        prefix_rule(pattern = pattern, decision = decision, **rest)
+`
+
+func tightenCodex(s settings) error {
+	for name, rules := range s {
+		if strings.HasSuffix(name, ".rules") {
+			s[name] = []byte(codexStrictRule + strings.ReplaceAll(string(rules), "prefix_rule", "strict_rule"))
+		}
+	}
+	return nil
+}
+
 var codexEvents = []struct{ name, key string }{{"SessionStart", "session_start"}, {"PermissionRequest", "permission_request"}}
 
 func prepareCodex(_ context.Context, p *plan) error {
@@ -75,6 +93,9 @@ func prepareCodex(_ context.Context, p *plan) error {
 		p.args = append(p.args, "--dangerously-bypass-hook-trust")
 	}
 	return p.Settings.edit("config.toml", func(config document) {
+		if p.Policy == Guardian && !p.ACP && codexRanUnconstrained(p) {
+			p.args = append(p.args, codexOwnApprovals(p, config)...)
+		}
 		config["check_for_update_on_startup"] = false
 		config["cli_auth_credentials_store"] = "file"
 		config.ensure("features")["daemon_auto_start"] = false // it would copy 400 MB and outlive the session
@@ -99,6 +120,39 @@ func prepareCodex(_ context.Context, p *plan) error {
 			trust.ensure("/<session-flags>/config.toml:" + event.key + ":0:0")["trusted_hash"] = codexHookHash(event.key, p.hookCommand())
 		}
 	})
+}
+
+func codexFile(home, id string) string { return find(home, "sessions/*/*/*/rollout-*-"+id+".jsonl") }
+
+func codexRanUnconstrained(p *plan) bool {
+	rollout, _ := os.ReadFile(codexFile(p.home, p.Conversation)) // without one, it resumes nothing
+	return bytes.Contains(rollout, []byte(`"danger-full-access"`))
+}
+
+// codexOwnApprovals spells out the profile's approvals as flags, since nothing
+// else overrides the ones that a conversation last ran under. What flags can't
+// say becomes the strictest that they can.
+func codexOwnApprovals(p *plan, config document) (args []string) {
+	given := func(flags ...string) bool {
+		return slices.ContainsFunc(p.Profile.Args, func(arg string) bool {
+			name, _, _ := strings.Cut(arg, "=")
+			return slices.Contains(flags, name) || name == "--yolo" || name == "--dangerously-bypass-approvals-and-sandbox"
+		})
+	}
+	approvals, sandbox := "on-request", "read-only"
+	if config.text("approval_policy") == "never" {
+		approvals = "never"
+	}
+	if p.Trusted && config["default_permissions"] == nil && !given("-p", "--profile") {
+		sandbox = "workspace-write"
+	}
+	if !given("-a", "--ask-for-approval") {
+		args = append(args, "-a", approvals)
+	}
+	if !given("-s", "--sandbox") {
+		args = append(args, "-s", cmp.Or(config.text("sandbox_mode"), sandbox))
+	}
+	return args
 }
 
 func codexHookHash(event, command string) string {
@@ -128,7 +182,7 @@ func codexTranscript(dir, id string) ([]message, error) {
 			Content prose
 		}
 	}
-	return readLines(find(dir, "sessions/*/*/*/rollout-*-"+id+".jsonl"), func(l line) message {
+	return readLines(codexFile(dir, id), func(l line) message {
 		text, user := string(l.Payload.Content), l.Payload.Role == "user"
 		// Codex gives the model its context as messages from the user.
 		context := user && (strings.HasPrefix(text, "<") || strings.HasPrefix(text, "# AGENTS.md"))

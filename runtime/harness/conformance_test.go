@@ -127,7 +127,7 @@ func TestStatusIsTrueAndApprovalsAreKept(t *testing.T) {
 	everyHarness(t, func(t *testing.T, x trial) {
 		s := x.start()
 		s.send("[[" + x.ask + " rm -f none; echo ran >allowed]]")
-		asked := s.awaitActivity(api.Waiting).Approvals[0]
+		asked := s.awaitRequest()
 		if !strings.Contains(asked.Text, "echo ran >allowed") || asked.Answerable != (x.allow == "") || read(x.req.Dir, "allowed") != "" {
 			t.Fatalf("the command was not held for approval: %+v", asked)
 		}
@@ -140,7 +140,7 @@ func TestStatusIsTrueAndApprovalsAreKept(t *testing.T) {
 		if asked.Answerable {
 			s.turn(func() { answer(true) })
 			s.send("[[" + x.ask + " rm -f none; echo ran >denied]]")
-			asked = s.awaitActivity(api.Waiting).Approvals[0]
+			asked = s.awaitRequest()
 			s.turn(func() { answer(false) })
 		} else {
 			s.turn(func() { s.press(x.allow) })
@@ -275,4 +275,18 @@ func TestAnOpenMenuTakesNoPromptAndCallsForNobody(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAConversationLeavesItsUnconstrainedModeBehind(t *testing.T) {
+	everyHarness(t, func(t *testing.T, x trial) {
+		x.req.Policy = harness.Unconstrained
+		s, next := x.start(), x.newSession()
+		s.say("hello")
+		x.req.Conversation, x.req.Policy = s.moveTo(next), harness.Guardian
+		x.req.Prompt = "[[" + x.ask + " rm -f none; echo ran >unasked]]"
+		next.launch(x.req)
+		if got := next.await("a dialog or the turn's end", func(now protocol.Status) bool { return now.Activity == api.Waiting || now.Turns > 0 }); got.Turns > 0 {
+			t.Errorf("it did not ask, and the command wrote %q", read(x.req.Dir, "unasked"))
+		}
+	})
 }

@@ -82,17 +82,18 @@ func (d document) text(key string) string {
 }
 
 // push appends to the list at key.
-func (d document) push(key string, item any) {
-	var list []any
-	switch old := d[key].(type) {
+func (d document) push(key string, item any) { d[key] = append(d.list(key), item) }
+
+func (d document) list(key string) (list []any) {
+	switch items := d[key].(type) {
 	case []any:
-		list = old
+		list = items
 	case []map[string]any: // TOML's array of tables
-		for _, table := range old {
+		for _, table := range items {
 			list = append(list, table)
 		}
 	}
-	d[key] = append(list, item)
+	return list
 }
 
 // settings holds files by their path in a harness's home.
@@ -107,4 +108,15 @@ func (s settings) edit(name string, change func(document)) error {
 	change(doc)
 	s[name], err = doc.encode(name)
 	return err
+}
+
+// dropAllowing removes from the list at key the rules whose field says "allow".
+func (d document) dropAllowing(key, field string) {
+	rules := d.list(key)
+	delete(d, key)
+	for _, rule := range rules {
+		if table, _ := rule.(map[string]any); table[field] != "allow" {
+			d.push(key, rule)
+		}
+	}
 }

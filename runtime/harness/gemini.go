@@ -18,8 +18,8 @@ var gemini = definition{
 	homeVariable: "GEMINI_CLI_HOME",
 	usualHome:    ".gemini",
 	leaf:         ".gemini",
-	settings:     []string{"settings.json", "trustedFolders.json", "google_accounts.json", "state.json", "keybindings.json", ".env", "GEMINI.md"},
-	library:      []string{"skills", "commands", "agents", "hooks", "policies", "extensions"},
+	settings:     []string{"settings.json", "trustedFolders.json", "google_accounts.json", "state.json", "keybindings.json", "policies/*.toml", ".env", "GEMINI.md"},
+	library:      []string{"skills", "commands", "agents", "hooks", "extensions"},
 	instructions: "GEMINI.md",
 	conversation: []string{"tmp/" + geminiProject + "/{chats/**,logs.json}"},
 
@@ -42,6 +42,7 @@ var gemini = definition{
 	dropsEnter:  true,
 
 	screen:     screenGemini,
+	tighten:    tightenGemini,
 	prepare:    prepareGemini,
 	hook:       geminiHook,
 	title:      geminiTitle,
@@ -67,6 +68,16 @@ func screenGemini(l *Launch) (bool, error) {
 		}
 	}
 	return false, err
+}
+
+func tightenGemini(s settings) error {
+	err := s.edit("settings.json", func(doc document) { delete(doc.table("tools"), "allowed") })
+	for name := range s {
+		if strings.HasPrefix(name, "policies/") {
+			err = errors.Join(err, s.edit(name, func(policy document) { policy.dropAllowing("rule", "decision") }))
+		}
+	}
+	return err
 }
 
 func prepareGemini(_ context.Context, p *plan) error {

@@ -42,6 +42,12 @@ var grok = definition{
 		delete(l.Settings, "trusted_folders.toml")
 		return slices.ContainsFunc(withRepository(l.Source), func(dir string) bool { return all.table("folders", dir)["trusted"] == true }), err
 	},
+	tighten: func(s settings) error {
+		return s.edit("config.toml", func(config document) {
+			delete(config.table("permission"), "allow")
+			config.table("permission").dropAllowing("rules", "action")
+		})
+	},
 	prepare:    prepareGrok,
 	hook:       grokHook,
 	title:      grokTitle,

@@ -92,6 +92,8 @@ type definition struct {
 	// screen runs on the controller. It drops from the settings what concerns
 	// other projects, and reports whether they trust the source directory.
 	screen func(l *Launch) (trusted bool, err error)
+	// tighten drops the rules that allow an action unasked, for Manual and Auto.
+	tighten func(s settings) error
 	// prepare runs in the worker. It edits the settings and adds arguments.
 	prepare func(ctx context.Context, p *plan) error
 	// follow subscribes to signals other than hooks and terminal output.

@@ -39,10 +39,15 @@ func (h *Home) RestoreDir() string { return filepath.Join(h.state, "restored") }
 // A place is one harness's directory in a worker.
 type place struct {
 	Kind   Kind   `json:"kind"`
-	Helper string `json:"helper,omitempty"`
+	Helper string `json:"helper,omitempty"` // and its profile, since it may have another next time
 }
 
-func (s Seat) place() place { return place{s.Profile.Kind, s.Helper} }
+func (s Seat) place() place {
+	if s.Helper == "" {
+		return place{Kind: s.Profile.Kind}
+	}
+	return place{s.Profile.Kind, s.Helper + "/" + s.Profile.ID}
+}
 
 // open makes the directory of a place.
 func (h *Home) open(p place) (d *definition, dir string, err error) {
@@ -136,17 +141,4 @@ func (h *Home) adopt() error {
 		}
 	}
 	return os.RemoveAll(h.RestoreDir())
-}
-
-// move renames within dir, following no link out of it.
-func move(dir, from, to string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := root.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	return root.Rename(from, to)
 }

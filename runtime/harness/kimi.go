@@ -1,11 +1,13 @@
 package harness
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,6 +41,9 @@ var kimi = definition{
 	screen: func(l *Launch) (bool, error) {
 		trusts := func(dir string) bool { return exists(filepath.Join(l.Profile.Home, "workspace-trust", kimiKey(dir))) }
 		return slices.ContainsFunc(withRepository(l.Source), trusts), nil
+	},
+	tighten: func(s settings) error {
+		return s.edit("config.toml", func(config document) { config.table("permission").dropAllowing("rules", "decision") })
 	},
 	prepare:    prepareKimi,
 	hook:       kimiHook,
@@ -91,8 +96,18 @@ func relocateKimi(p *plan) error {
 	if dir == "" || err != nil {
 		return err
 	}
+	// Its log replays the permission mode, which may have been a container's.
+	logs, _ := fs.Glob(os.DirFS(p.home), dir+"/agents/*/wire.jsonl")
+	for _, name := range logs {
+		log, err := readIn(p.home, name)
+		if err != nil {
+			return err
+		}
+		setsMode := func(line []byte) bool { return bytes.HasPrefix(line, []byte(`{"type":"permission.set_mode"`)) }
+		p.Settings[name] = bytes.Join(slices.DeleteFunc(slices.Collect(bytes.Lines(log)), setsMode), nil)
+	}
 	name := filepath.Join(dir, "state.json")
-	if p.Settings[name], err = os.ReadFile(filepath.Join(p.home, name)); err != nil {
+	if p.Settings[name], err = readIn(p.home, name); err != nil {
 		return err
 	}
 	return p.Settings.edit(name, func(state document) {

@@ -244,3 +244,19 @@ func TestAKeychainLoginIsSharedOnTheMacAndCopiedElsewhere(t *testing.T) {
 		t.Errorf("doctor says %+v", got)
 	}
 }
+
+func TestATokenThatNamesNoAccountStaysInItsSession(t *testing.T) {
+	for access, want := range map[string]string{"opaque": "refresh-0", "$JWT": "refresh-1"} {
+		f, req, s := loginFormats[2], request(t, harness.OpenCode, scratch(t)), newMachine(t).newSeat()
+		f.text = `{"maker":{"type":"oauth","access":"` + access + `","refresh":"$TOKEN","expires":$MILLI}}`
+		f.write(t, req.Profile.Home, "me", 0)
+		home := s.prepare(req, harness.Site{}).Home
+		for n, who := range []string{"me", "somebody"} {
+			f.write(t, home, who, n+1)
+			check(t, new(harness.Logins).Collect(t.Context(), s.worker, req.Seat))
+		}
+		if got := f.token(req.Profile.Home); got != want {
+			t.Errorf("with the access token %s the source has %s", access, got)
+		}
+	}
+}

@@ -29,7 +29,7 @@ var openCode = definition{
 
 	login: loginFile{
 		path:   ".data/opencode/auth.json",
-		grants: []grant{{at: "*", stamp: "expires", fields: []string{"access", "refresh", "expires"}, account: []string{"type", "accountId"}}},
+		grants: []grant{{at: "*", stamp: "expires", fields: []string{"access", "refresh", "expires"}, account: []string{"accountId", "access"}}},
 		elsewhere: func() string {
 			return filepath.Join(cmp.Or(os.Getenv("XDG_DATA_HOME"), os.Getenv("HOME")+"/.local/share"), "opencode/auth.json")
 		},
@@ -69,7 +69,11 @@ func prepareOpenCode(ctx context.Context, p *plan) error {
 	p.Settings["mj/shell.js"], p.Settings["mj/status.js"] = fmt.Appendf(nil, openCodeShell, theirs), openCodePlugin
 	p.env.add("XDG_DATA_HOME="+p.home+"/.data", "OPENCODE_DISABLE_AUTOUPDATE=1",
 		"OPENCODE_CONFIG="+p.home+"/mj/opencode.json", "OPENCODE_TUI_CONFIG="+p.home+"/mj/tui.json")
-	if err := errors.Join(importOpenCode(ctx, p), spareOpenCodeNPM(p)); err != nil {
+	if p.ACP && p.Policy != Unconstrained { // it may be confined, and must not plant code for the user's own
+		p.env.add("XDG_CACHE_HOME="+p.home+"/.cache", "XDG_STATE_HOME="+p.home+"/.state")
+	}
+	spareOpenCodeNPM(p)
+	if err := importOpenCode(ctx, p); err != nil {
 		return err
 	}
 	if p.Conversation != "" && !p.ACP {
@@ -103,18 +107,18 @@ func prepareOpenCode(ctx context.Context, p *plan) error {
 
 // spareOpenCodeNPM makes the plugin library look installed, unless the profile
 // has code that may import it. OpenCode would wait for npm, even offline.
-func spareOpenCodeNPM(p *plan) error {
+func spareOpenCodeNPM(p *plan) {
 	if p.Settings["package.json"] != nil || find(p.home, "plugin*/*") != "" || find(p.home, "tool*/*") != "" {
-		return nil
+		return
 	}
 	p.Settings["package-lock.json"] = []byte(`{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`)
-	return os.MkdirAll(filepath.Join(p.home, "node_modules"), 0o700)
+	p.Settings["node_modules/.keep"] = nil
 }
 
 // importOpenCode fills a new database, which binds the conversation to p.Dir.
 func importOpenCode(ctx context.Context, p *plan) error {
-	done := filepath.Join(p.home, "exports", p.Conversation+".known")
-	if p.Conversation == "" || exists(done) {
+	done := "exports/" + p.Conversation + ".known"
+	if p.Conversation == "" || exists(filepath.Join(p.home, done)) {
 		return nil
 	}
 	argv := slices.Concat(p.Programs.Harness, []string{"import", "--pure", filepath.Join(p.home, "exports", p.Conversation+".json")})
@@ -127,7 +131,7 @@ func importOpenCode(ctx context.Context, p *plan) error {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("import conversation %s: %w: %s", p.Conversation, err, oneLine(string(out)))
 	}
-	return writeFile(done, nil)
+	return writeIn(p.home, done, nil)
 }
 
 func openCodeHook(ctx context.Context, a *Agent, e hookEvent) []byte {

@@ -15,8 +15,8 @@ import (
 
 // A permission dialog and the hook that describes it come in either order.
 const (
-	hookLag   = 500 * time.Millisecond // how long a dialog waits for its hook
-	dialogLag = 2 * time.Second        // after which a hook with no dialog was settled without one
+	hookLag   = time.Second     // how long a dialog waits for its hook
+	dialogLag = 2 * time.Second // after which a hook with no dialog was settled without one
 )
 
 const (

@@ -118,9 +118,9 @@ func Stage(ctx context.Context, host, worker rpc.Dialer, req Request) (Launch, e
 	return l, nil
 }
 
-func (d *definition) settingsIn(home string) (names []string) {
+func (d *definition) settingsIn(home fs.FS) (names []string) {
 	for _, glob := range d.settings {
-		found, _ := fs.Glob(os.DirFS(home), glob) // fails only on a malformed one
+		found, _ := fs.Glob(home, glob) // fails only on a malformed one
 		names = append(names, found...)
 	}
 	return names
@@ -128,7 +128,7 @@ func (d *definition) settingsIn(home string) (names []string) {
 
 func (d *definition) readSettings(ctx context.Context, l *Launch) (err error) {
 	l.Settings = settings{}
-	for _, name := range d.settingsIn(l.Profile.Home) {
+	for _, name := range d.settingsIn(os.DirFS(l.Profile.Home)) {
 		data, err := os.ReadFile(filepath.Join(l.Profile.Home, name))
 		if err == nil {
 			l.Settings[name] = data
@@ -138,6 +138,11 @@ func (d *definition) readSettings(ctx context.Context, l *Launch) (err error) {
 	}
 	if d.screen != nil {
 		if l.Trusted, err = d.screen(l); err != nil {
+			return err
+		}
+	}
+	if d.tighten != nil && (l.Policy == Manual || l.Policy == Auto) {
+		if err := d.tighten(l.Settings); err != nil {
 			return err
 		}
 	}

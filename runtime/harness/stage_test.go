@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,14 +22,15 @@ import (
 func TestTheCopyHasTheUsersSetUpAndTheSourceIsUntouched(t *testing.T) {
 	home, dotfiles, m := scratch(t), scratch(t), newMachine(t)
 	req := request(t, harness.Claude, home)
-	req.Target, req.Source = farBare, "/code/app/sub"
+	app := project(t)
+	req.Target, req.Source = farBare, app+"/.grok"
 	write(t, dotfiles+"/skills/deploy/SKILL.md", "how to deploy")
 	write(t, dotfiles+"/skills/.git/config", "a remote with a password")
 	write(t, dotfiles+"/settings.json", `{"env":{"KEY":"secret-1"},"hooks":{"Stop":[{"hooks":[{"command":"`+home+`/hooks/done"}]}]}}`)
 	write(t, home+"/hooks/done", "#!/bin/sh\n")
 	write(t, home+"/.credentials.json", `{"token":"secret-2"}`)
 	write(t, home+"/projects/-code-other/1.jsonl", "another conversation")
-	write(t, home+"/.claude.json", `{"mcpServers":{"docs":{}},"projects":{"/code/app":{"mcpServers":{"db":{}}},"/code/other":{}}}`)
+	write(t, home+"/.claude.json", `{"mcpServers":{"docs":{}},"projects":{"`+app+`":{"mcpServers":{"db":{}}},"/code/other":{}}}`)
 	for link, target := range map[string]string{
 		home + "/skills": dotfiles + "/skills", home + "/settings.json": dotfiles + "/settings.json",
 		home + "/agents": "/nowhere", dotfiles + "/skills/deploy/loop": "..",
@@ -226,5 +228,79 @@ func TestUnconstrainedMuseLosesItsSandboxAndMayKeepItsReviewer(t *testing.T) {
 		if options["approval_mode"]+" "+options["auto_review"] != want || !slices.Contains(env, "MUSE_SERVE_ARGS=--disable-sandbox") {
 			t.Errorf("with muse_auto_review = %v: %v, %q", review, options, env)
 		}
+	}
+}
+
+func TestCouncilsModesDropAllowRulesAndKeepTheRest(t *testing.T) {
+	for kind, files := range map[harness.Kind]map[string]string{
+		harness.Claude: {"settings.json": `{"permissions":{"allow":["loose"],"deny":["strict"]}}`},
+		harness.Grok:   {"config.toml": "[permission]\nallow = ['loose']\nrules = [{action='allow',tool='loose'},{action='deny',tool='strict'}]"},
+		harness.Kimi:   {"config.toml": "[[permission.rules]]\ndecision='allow'\npattern='loose'\n[[permission.rules]]\ndecision='deny'\npattern='strict'"},
+		harness.Gemini: {
+			"settings.json":   `{"tools":{"allowed":["loose"]}}`,
+			"policies/a.toml": "[[rule]]\ndecision='allow'\ntoolName='loose'\n[[rule]]\ndecision='deny'\ntoolName='strict'",
+		},
+	} {
+		for _, policy := range []harness.Policy{harness.Guardian, harness.Manual, harness.Auto} {
+			req := request(t, kind, scratch(t))
+			req.Policy = policy
+			for name, text := range files {
+				write(t, filepath.Join(req.Profile.Home, name), text)
+			}
+			staged := tree(t, newMachine(t).newSeat().prepare(req, harness.Site{}).Home)
+			if !strings.Contains(staged, "strict") || strings.Contains(staged, "loose") != (policy == harness.Guardian) {
+				t.Errorf("%s under %s has\n%s", kind, policy, staged)
+			}
+		}
+	}
+}
+
+func TestCodexReadsOnlyItsForbiddingRulesUnderManual(t *testing.T) {
+	x := newTrial(t, subjects[1])
+	write(t, x.req.Profile.Home+"/rules/default.rules", "prefix_rule(pattern=['make'])\nprefix_rule(pattern=['rm'], decision='forbidden', justification='no')\n")
+	x.req.Policy = harness.Manual
+	agent := x.newSeat().prepare(x.req, harness.Site{})
+	for command, want := range map[string]string{"make": `"matchedRules":[]`, "rm": `"decision":"forbidden"`} {
+		out, _ := exec.Command(agent.Argv[0], "execpolicy", "check", "--rules", agent.Home+"/rules/default.rules", command).CombinedOutput()
+		if !strings.Contains(string(out), want) {
+			t.Errorf("of %s Codex says %s", command, out)
+		}
+	}
+}
+
+func TestAProjectGetsTrustButNoServersFromADirectoryAboveIt(t *testing.T) {
+	req := request(t, harness.Claude, scratch(t))
+	req.Source = "/code/app"
+	write(t, req.Profile.Home+"/.claude.json", `{"projects":{"/code":{"hasTrustDialogAccepted":true,"mcpServers":{"private":{}}}}}`)
+	if state := read(newMachine(t).newSeat().prepare(req, harness.Site{}).Home, ".claude.json"); strings.Contains(state, "private") || !strings.Contains(state, "hasTrust") {
+		t.Errorf("the copy has %s", state)
+	}
+}
+
+func TestALinkInAStagedHomeIsNeitherReadNorWrittenThrough(t *testing.T) {
+	f, s, req := loginFormats[0], newMachine(t).newSeat(), request(t, harness.Claude, scratch(t))
+	f.write(t, req.Profile.Home, "me", 0)
+	home, outside := s.prepare(req, harness.Site{}).Home, scratch(t)
+	f.write(t, outside, "me", 7)
+	before := tree(t, outside)
+	for _, name := range []string{f.file, "mj.json"} {
+		check(t, os.Remove(filepath.Join(home, name)))
+		check(t, os.Symlink(filepath.Join(outside, f.file), filepath.Join(home, name)))
+	}
+	check(t, new(harness.Logins).Collect(t.Context(), s.worker, req.Seat))
+	if s.prepare(req, harness.Site{}); tree(t, outside) != before || f.token(req.Profile.Home) != "refresh-0" || f.token(home) != "refresh-0" {
+		t.Error("a link was followed")
+	}
+}
+
+func TestAConfinedOpenCodeWritesOnlyItsOwnHome(t *testing.T) {
+	s, req := newMachine(t).newSeat(), request(t, harness.OpenCode, scratch(t))
+	req.Policy, req.ACP, req.Helper = harness.Manual, true, "reviewer"
+	agent := s.prepare(req, harness.Site{})
+	if !slices.Equal(agent.State(s.stage(req)), []string{agent.Home}) || !slices.Contains(agent.Env, "XDG_CACHE_HOME="+agent.Home+"/.cache") {
+		t.Errorf("it has %q", agent.Env)
+	}
+	if req.Profile.ID = "other"; s.prepare(req, harness.Site{}).Home == agent.Home {
+		t.Error("two profiles share a helper's home")
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 )
 
@@ -90,13 +89,18 @@ func (h *Home) furnish(ctx context.Context, d *definition, p *plan) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range d.settingsIn(p.home) {
-		if err := os.Remove(filepath.Join(p.home, name)); err != nil {
+	root, err := os.OpenRoot(p.home)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range d.settingsIn(root.FS()) {
+		if err := root.Remove(name); err != nil {
 			return err
 		}
 	}
 	for name, data := range p.Settings {
-		if err := writeFile(filepath.Join(p.home, name), data); err != nil {
+		if err := writeIn(p.home, name, data); err != nil {
 			return err
 		}
 	}
@@ -106,11 +110,4 @@ func (h *Home) furnish(ctx context.Context, d *definition, p *plan) error {
 	// The last agent may have refreshed while no daemon was there to see.
 	newest, _ := v.merge(p.Login, left, false)
 	return v.write(ctx, newest)
-}
-
-func writeFile(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(path, data, 0o600)
 }

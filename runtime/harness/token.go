@@ -62,6 +62,8 @@ func (f loginFile) merge(held, offered login, trusted bool) (merged login, chang
 			switch {
 			case g.issued(fresh).IsZero() || time.Until(g.issued(fresh)) > farthestStamp:
 				continue
+			case !trusted && g.account != nil && g.owner(fresh) == "": // it could be anybody's
+				continue
 			case old == nil && trusted:
 				maps.Copy(mine.ensure(keys...), fresh)
 			case len(old) > 0 && g.owner(old) == g.owner(fresh) && g.issued(fresh).After(g.issued(old)):
@@ -122,7 +124,7 @@ func (g grant) issued(table document) time.Time {
 func (g grant) owner(table document) (owner string) {
 	for _, path := range g.account {
 		value, _ := table.lookup(path).(string)
-		if parts := strings.Split(value, "."); strings.HasSuffix(path, "token") {
+		if parts := strings.Split(value, "."); strings.HasSuffix(path, "token") || path == "access" {
 			value = ""
 			if len(parts) == 3 {
 				claims, _ := base64.RawURLEncoding.DecodeString(parts[1])
@@ -130,7 +132,9 @@ func (g grant) owner(table document) (owner string) {
 				value = doc.text("sub")
 			}
 		}
-		owner += fmt.Sprintf("%q", value)
+		if value != "" {
+			owner += fmt.Sprintf("%s=%q", path, value)
+		}
 	}
 	return owner
 }

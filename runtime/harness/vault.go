@@ -17,9 +17,10 @@ import (
 // A vault is where one home keeps its login.
 type vault struct {
 	loginFile
-	home string
-	name string       // of the file
-	item keychainItem // comes before the file; empty where there is no Keychain
+	home   string
+	staged bool
+	name   string       // of the file
+	item   keychainItem // comes before the file; empty where there is no Keychain
 }
 
 // source returns the vault of the user's own home.
@@ -36,7 +37,7 @@ func (d *definition) source(p Profile) vault {
 
 // copy returns the vault of a staged home.
 func (d *definition) copy(home string) vault {
-	return vault{loginFile: d.login, home: home, name: filepath.Join(home, d.login.path)}
+	return vault{loginFile: d.login, home: home, staged: true, name: filepath.Join(home, d.login.path)}
 }
 
 // copiesLogin reports whether a seat gets a login of its own. A harness on the
@@ -46,8 +47,13 @@ func (d *definition) copiesLogin(s Seat) bool {
 	return d.login.path != "" && !replaced && (!s.local() || d.source(s.Profile).item == "")
 }
 
-// file follows links, which a write must not replace.
-func (v vault) file() string { return physical(v.name) }
+// file follows the user's own links, which a write must not replace.
+func (v vault) file() string {
+	if v.staged {
+		return v.name
+	}
+	return physical(v.name)
+}
 
 // read returns an empty login if there is none.
 func (v vault) read(ctx context.Context) (l login, err error) {
@@ -58,7 +64,9 @@ func (v vault) read(ctx context.Context) (l login, err error) {
 	if v.item != "" {
 		l.File, locked = v.item.read(ctx)
 	}
-	if len(l.File) == 0 {
+	if v.staged {
+		l.File, _ = readIn(v.home, v.path) // what can't be read is replaced
+	} else if len(l.File) == 0 {
 		if l.File, err = os.ReadFile(v.file()); errors.Is(err, fs.ErrNotExist) {
 			return login{}, locked
 		}
@@ -70,6 +78,9 @@ func (v vault) read(ctx context.Context) (l login, err error) {
 }
 
 func (v vault) write(ctx context.Context, l login) error {
+	if v.staged {
+		return writeIn(v.home, v.path, l.File)
+	}
 	if v.item != "" {
 		if held, _ := v.item.read(ctx); len(held) > 0 {
 			return v.item.write(ctx, l.File)
