@@ -28,7 +28,9 @@ func (d *desk) findings(s api.Session, review api.Review) {
 			d.say("Sent the findings to " + s.Title)
 		})
 	}
-	page.Keys = func() []ui.Key { return []ui.Key{{Name: "s", Label: "send to the agent", Do: send}} }
+	if s.TakesFindings() {
+		page.Keys = func() []ui.Key { return []ui.Key{{Name: "s", Label: "send to the agent", Do: send}} }
+	}
 	d.Push(page)
 }
 

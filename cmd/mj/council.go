@@ -44,6 +44,15 @@ func reviewCommand() *cobra.Command {
 	cmd := onSession(workGroup, "review SESSION", "Have a second agent read a session's changes",
 		"  mj review fix-login\n  mj review fix-login --send\n  mj review status fix-login",
 		func(cmd *cobra.Command, args []string) error {
+			if send {
+				s, err := call(cmd.Context(), api.Show, api.Ref{Session: args[0]})
+				if err != nil {
+					return err
+				}
+				if !s.TakesFindings() {
+					return fmt.Errorf("%s is a shell, which would run the findings as commands: leave out --send", s.Title)
+				}
+			}
 			review, err := call(cmd.Context(), api.RunReview, api.Ref{Session: args[0]})
 			if err == nil {
 				err = report(cmd, review, func() { printFindings(review) })

@@ -29,6 +29,9 @@ func (r Review) Prompt() string {
 	return "A reviewer has read your changes. Check each finding, fix those that hold, and say why the others don't.\n\n" + r.Findings
 }
 
+// TakesFindings reports whether a review may be sent to s. A shell would run it.
+func (s Session) TakesFindings() bool { return s.Harness != "shell" }
+
 // ReviewState says whether and how a session is reviewed.
 type ReviewState struct {
 	Enabled bool    `json:"enabled"`

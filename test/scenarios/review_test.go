@@ -64,3 +64,19 @@ func TestReviewHoldsUpAPushOnceAndLeavesTheOwnHooks(t *testing.T) {
 		t.Errorf("the same push again: %+v", got)
 	}
 }
+
+func TestFindingsAreNotSentToAShell(t *testing.T) {
+	w, project := puppetWorld(t, "review.profile = 'critic'", "[profiles.sh]\nkind = 'shell'", puppet.Profile("critic", "say touch ran"))
+	id := w.Mj("new", "--profile", "sh", "--cwd", project, "--isolated=false")
+	w.Write(project+"/new", "work\n")
+	w.Refused("leave out --send", "review", id, "--send")
+
+	me := w.Attach()
+	w.Output(w.In(me.Pane(), w.Command("open", id)))
+	me.WaitIn(w.Window(id))
+	palette(me, "Review changes")
+	me.Press("Enter")
+	if screen := me.WaitFor("Review of", "touch ran"); strings.Contains(screen, "send to the agent") {
+		t.Errorf("the popup offers to send:\n%s", screen)
+	}
+}
