@@ -24,7 +24,13 @@ type action struct {
 	content   []acp.ToolCallContent
 	locations []acp.ToolCallLocation
 
-	granted bool // and not yet used up by a hosted terminal
+	bulk    int // of content and locations, as JSON
+	granted grant
+}
+
+// size is about how many bytes a holds.
+func (a action) size() int {
+	return len(a.id) + len(a.kind) + len(a.status) + len(a.title) + len(a.input) + a.bulk + a.granted.size
 }
 
 func (a *action) update(u acp.ToolCallUpdate) {
@@ -37,6 +43,11 @@ func (a *action) update(u acp.ToolCallUpdate) {
 	// A request may have only words where the announcement had the change.
 	if content, _ := u.Content.Value(); hasDiff(content) || !hasDiff(a.content) {
 		patch(&a.content, u.Content)
+	}
+	_, content := u.Content.Value()
+	if _, locations := u.Locations.Value(); content || locations {
+		encoded, _ := json.Marshal([]any{a.content, a.locations}) // they were decoded from it
+		a.bulk = len(encoded)
 	}
 }
 
@@ -105,23 +116,34 @@ func pathsIn(key string, value json.RawMessage, depth int) (paths []string) {
 func (a action) approval() api.Approval {
 	summary, _, _ := strings.Cut(a.title, "\n")
 	shown := api.Approval{Tool: string(a.kind), Summary: cmp.Or(summary, string(a.kind), "a tool"), Diff: hasDiff(a.content)}
-	var words string
 	for _, c := range a.content {
 		if c.Diff != nil {
 			shown.Text += diff(c.Diff)
-		} else if c.Content != nil && c.Content.Content.Text != nil {
-			words += c.Content.Content.Text.Text
 		}
 	}
+	shown.Text = cmp.Or(shown.Text, a.command(), string(a.input), strings.Join(a.words(), "\n"), a.title)
+	return shown
+}
+
+// command returns the command line in a's input, if that has one.
+func (a action) command() string {
 	var input struct {
 		Command string
 		Args    []string
 	}
 	if json.Unmarshal(a.input, &input) != nil || input.Args != nil {
-		input.Command = ""
+		return ""
 	}
-	shown.Text = cmp.Or(shown.Text, input.Command, string(a.input), words, a.title)
-	return shown
+	return input.Command
+}
+
+func (a action) words() (words []string) {
+	for _, c := range a.content {
+		if c.Content != nil && c.Content.Content.Text != nil {
+			words = append(words, c.Content.Content.Text.Text)
+		}
+	}
+	return words
 }
 
 // diff gives one hunk: what lies between the lines that both texts begin and end with.

@@ -22,6 +22,7 @@ type client struct {
 	turn      turn
 	terminals terminals
 	hosted    atomic.Int64 // numbers the hosted requests
+	deaf      atomic.Bool  // a write to the agent has failed
 
 	emitting sync.Mutex
 }
@@ -61,10 +62,19 @@ func (c *client) SessionUpdate(_ context.Context, n acp.SessionNotification) err
 	return nil
 }
 
-func (c *client) tool(event api.EventType, u acp.ToolCallUpdate) {
+// record adds to what is known of a tool call, and ends an agent that has too many.
+func (c *client) record(u acp.ToolCallUpdate) action {
 	a := c.turn.record(u)
 	if a.status == acp.ToolCallStatusCompleted && a.changesFiles() {
 		c.turn.change(a.paths(c.roots[0].Name())...)
 	}
+	if err := c.turn.overflow(); err != nil {
+		c.fail(err)
+	}
+	return a
+}
+
+func (c *client) tool(event api.EventType, u acp.ToolCallUpdate) {
+	a := c.record(u)
 	c.emit(api.Event{Type: event, ID: string(a.id), Title: a.title, Kind: string(a.kind), Status: string(a.status)})
 }

@@ -56,6 +56,8 @@ const (
 	maxFile       = 4 << 20
 	maxOutput     = 1 << 20 // what is kept of a hosted terminal's
 	maxTerminals  = 32
+	maxCalls      = 1000     // tool calls that are open at once
+	maxCallBytes  = 32 << 20 // in those, and in the names of the files that a turn changed
 )
 
 // Run starts an agent for one turn.

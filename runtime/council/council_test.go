@@ -166,10 +166,34 @@ func TestPersonIsAskedOnceForWhatTheModeDoesNotAllow(t *testing.T) {
 		asked = append(asked, a.Text)
 		return len(asked) == 1, nil
 	}
-	x.expect("write @app/f", "written", "ask execute", "allowed", "terminal touch first", "exit 0", "terminal touch second", "refused")
+	x.expect("write @app/f", "written", "command touch first", "allowed",
+		"terminal touch other", "refused", "terminal touch first", "exit 0", "terminal touch first", "refused")
 	x.files("app/f", "app/first")
-	if want := []string{"execute", "touch second"}; !slices.Equal(asked, want) {
+	if want := []string{"touch first", "touch other", "touch first"}; !slices.Equal(asked, want) {
 		t.Errorf("the person was asked %q, want %q", asked, want)
+	}
+}
+
+func TestAllowedEditCannotBecomeSomethingElse(t *testing.T) {
+	x := newTrial(t, api.Auto)
+	x.expect(
+		"ask edit @app/f", "allowed", "amend edit @app/.git/config", "", "write @app/.git/config", "refused",
+		"amend execute", "", "terminal touch f", "refused",
+	)
+	x.files()
+}
+
+func TestTranscriptCountsAllOfAnEvent(t *testing.T) {
+	var transcript council.Transcript
+	half := strings.Repeat("x", 1<<19)
+	for _, e := range []api.Event{{ID: half}, {Kind: half}, {Status: half}, {Result: &api.Result{Changed: []string{half}}}} {
+		transcript.Add(e)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	kept := 0
+	if err := transcript.Follow(ctx, func(api.Event) error { kept++; return nil }); err != nil || kept != 1 {
+		t.Errorf("it kept %d events of half its size (%v)", kept, err)
 	}
 }
 
@@ -200,6 +224,9 @@ func TestBrokenAgentGivesAClearError(t *testing.T) {
 		"run echo Welcome! >&3":                `not ACP: "Welcome!"`,
 		"run head -c 9000000 /dev/zero >&3":    "larger than 8 MiB",
 		"run echo out of luck >&2; kill $PPID": "exited with code 143\nout of luck",
+		"fail upstream: broken pipe":           "upstream: broken pipe",
+		"open 1001 1\nwait":                    "more than 1000 tool calls open",
+		"open 9 4000000\nwait":                 "hold more than 32 MiB",
 		"stop refusal":                         `"refusal"`,
 		"stop cancelled":                       "cancelled its turn",
 	} {
@@ -212,6 +239,12 @@ func TestBrokenAgentGivesAClearError(t *testing.T) {
 		x := newTrial(t, api.Manual)
 		x.Argv, x.Patience = []string{"sleep", "1000"}, 50*time.Millisecond
 		x.fails(x.run("say hello"), "said nothing for 50ms")
+	})
+	t.Run("deaf", func(t *testing.T) {
+		x := newTrial(t, api.Manual)
+		x.Argv = []string{"sh", "-c", `read -r _; exec <&-; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1}}'; exec sleep 1000`}
+		x.Patience = 20 * time.Second
+		x.fails(x.run("say hello"), "closed its input")
 	})
 	t.Run("missing", func(t *testing.T) {
 		x := newTrial(t, api.Manual)

@@ -62,7 +62,7 @@ func (c *client) WriteTextFile(ctx context.Context, req acp.WriteTextFileRequest
 		kind: acp.ToolKindEdit, title: "Write " + req.Path,
 		content: []acp.ToolCallContent{acp.ToolDiffContent(req.Path, req.Content, before)},
 	}
-	if err := c.permitHosted(ctx, write); err != nil {
+	if err := c.permitHosted(ctx, write, func(g *grant) bool { return g.writes(req.Path) }); err != nil {
 		return resp, refusal(err)
 	}
 	f, err := c.roots.open(req.Path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)

@@ -29,9 +29,12 @@ func (c *client) permit(ctx context.Context, a action) bool {
 		defer cancel()
 		defer context.AfterFunc(c.turn.context(), cancel)()
 		yes, err := c.Ask(ctx, a.approval())
+		if err != nil && ctx.Err() == nil {
+			c.emit(api.Event{Type: api.WarningEvent, Message: err.Error()})
+		}
 		allowed = yes && err == nil
 	}
-	c.turn.decide(a.id, allowed)
+	c.turn.decide(a, c.roots[0].Name(), allowed)
 	decided := api.Event{Type: api.PermissionEvent, ToolCallID: string(a.id), Title: a.title, Kind: string(a.kind), Decision: api.Rejected}
 	if allowed {
 		decided.Decision = api.Allowed
@@ -42,16 +45,16 @@ func (c *client) permit(ctx context.Context, a action) bool {
 
 // permitHosted judges what the agent wants us to do for it like any other
 // request, unless it has just been given leave for that very thing.
-func (c *client) permitHosted(ctx context.Context, a action) error {
+func (c *client) permitHosted(ctx context.Context, a action, covers func(*grant) bool) error {
 	a.id = acp.ToolCallId(fmt.Sprint("mj-", a.kind, "-", c.hosted.Add(1)))
-	if c.Policy == api.Yolo || c.turn.covers(a, c.roots[0].Name()) || c.permit(ctx, a) {
+	if c.Policy == api.Yolo || c.turn.granted(covers) || c.permit(ctx, a) {
 		return nil
 	}
 	return fmt.Errorf("permission was refused (the mode is %s)", c.Policy)
 }
 
 func (c *client) RequestPermission(ctx context.Context, req acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
-	a := c.turn.record(req.ToolCall)
+	a := c.record(req.ToolCall)
 	// Ids and order differ between agents, so options are chosen by kind. Leave
 	// for good would outlast the check that this request has passed.
 	kinds := []acp.PermissionOptionKind{acp.PermissionOptionKindRejectOnce}
@@ -67,7 +70,7 @@ func (c *client) RequestPermission(ctx context.Context, req acp.RequestPermissio
 			return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeSelected(req.Options[i].OptionId)}, nil
 		}
 	}
-	c.turn.decide(a.id, false)
+	c.turn.decide(a, c.roots[0].Name(), false)
 	return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}, nil
 }
 

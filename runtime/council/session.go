@@ -145,7 +145,7 @@ func (s *Session) Close() error {
 // explain prefers the reason for the agent's end to the SDK's report of it.
 func (s *Session) explain(step string, err error) error {
 	failure, ok := errors.AsType[*acp.RequestError](err)
-	if ok && strings.Contains(string(failure.Data), "broken pipe") {
+	if ok && s.client.deaf.Load() {
 		<-s.alive.Done()
 	}
 	if ok && s.alive.Err() == nil {

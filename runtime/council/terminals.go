@@ -69,7 +69,8 @@ func (c *client) CreateTerminal(ctx context.Context, req acp.CreateTerminalReque
 		shown = c.redact(v.Name+"="+strconv.Quote(v.Value)) + " " + shown
 	}
 	run := action{kind: acp.ToolKindExecute, title: title, content: []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(shown))}}
-	if err := c.permitHosted(ctx, run); err != nil {
+	lines := commandLines(req, cwd)
+	if err := c.permitHosted(ctx, run, func(g *grant) bool { return g.runs(lines) }); err != nil {
 		return resp, refusal(err)
 	}
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/coder/acp-go-sdk"
 
@@ -66,7 +67,12 @@ type tracedInput struct {
 
 func (t tracedInput) Write(line []byte) (int, error) {
 	t.trace("-> ", line)
-	return t.agent.Write(line)
+	n, err := t.agent.Write(line)
+	if err != nil && !t.deaf.Swap(true) {
+		// Most likely it is exiting, and its code and last words will say more.
+		time.AfterFunc(cancelPatience, func() { t.fail(errors.New("the agent closed its input, so it was ended")) })
+	}
+	return n, err
 }
 
 // overhear follows the agent's standard error, and returns its last lines.

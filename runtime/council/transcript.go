@@ -1,6 +1,7 @@
 package council
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -20,7 +21,17 @@ type Transcript struct {
 	grown   chan struct{}
 }
 
-func sizeOf(e api.Event) int { return 64 + len(e.Text) + len(e.Title) + len(e.Message) }
+func sizeOf(e api.Event) int {
+	texts := []string{e.Actor, e.AgentName, e.AgentVersion, e.SessionID, e.Text, e.ID, e.Title, e.Kind, e.Status, e.ToolCallID, e.Message}
+	if r := e.Result; r != nil {
+		texts = append(append(texts, r.SessionID, r.Text, r.StopReason, *cmp.Or(r.Error, new(""))), r.Changed...)
+	}
+	size := 64
+	for _, text := range texts {
+		size += len(text)
+	}
+	return size
+}
 
 // Add is a Config.Emit.
 func (t *Transcript) Add(e api.Event) {

@@ -2,6 +2,7 @@ package council
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ type turn struct {
 	ctx      context.Context // ends when the turn is cancelled
 	actions  map[acp.ToolCallId]*action
 	changed  map[string]bool
+	named    int // bytes in changed
 	message  strings.Builder
 	spoken   bool // a tool has run since, so more text begins a new message
 	rejected bool
@@ -25,7 +27,7 @@ func (t *turn) begin(ctx context.Context) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ctx, t.actions, t.changed = ctx, map[acp.ToolCallId]*action{}, map[string]bool{}
-	t.spoken, t.rejected = false, false
+	t.named, t.spoken, t.rejected = 0, false, false
 	t.message.Reset()
 }
 
@@ -63,26 +65,26 @@ func (t *turn) record(u acp.ToolCallUpdate) action {
 	return *a
 }
 
-func (t *turn) decide(id acp.ToolCallId, allowed bool) {
+// decide takes a as it was judged.
+func (t *turn) decide(a action, dir string, allowed bool) {
+	var g grant
+	if allowed {
+		g = grantFor(a, dir)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.rejected = t.rejected || !allowed
-	if a := t.actions[id]; a != nil {
-		a.granted = allowed
+	if open := t.actions[a.id]; open != nil {
+		open.granted = g
 	}
 }
 
-// covers reports whether a hosted request carries out a tool call that was allowed.
-func (t *turn) covers(hosted action, dir string) bool {
+// granted reports whether the grant of any open tool call covers a hosted request.
+func (t *turn) granted(covers func(*grant) bool) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, a := range t.actions {
-		switch {
-		case !a.granted:
-		case hosted.kind == acp.ToolKindExecute && a.kind == acp.ToolKindExecute:
-			a.granted = false
-			return true
-		case hosted.changesFiles() && a.changesFiles() && slices.Contains(a.paths(dir), hosted.paths(dir)[0]):
+		if covers(&a.granted) {
 			return true
 		}
 	}
@@ -93,8 +95,27 @@ func (t *turn) change(paths ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, path := range paths {
-		t.changed[path] = true
+		if !t.changed[path] {
+			t.changed[path], t.named = true, t.named+len(path)
+		}
 	}
+}
+
+// overflow says which limit the turn's tool calls are past, if any.
+func (t *turn) overflow() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	size := t.named
+	for _, a := range t.actions {
+		size += a.size()
+	}
+	switch {
+	case len(t.actions) > maxCalls:
+		return fmt.Errorf("the agent has more than %d tool calls open", maxCalls)
+	case size > maxCallBytes:
+		return fmt.Errorf("the agent's tool calls hold more than %d MiB", maxCallBytes>>20)
+	}
+	return nil
 }
 
 func (t *turn) outcome() (message string, changed []string, rejected bool) {

@@ -160,3 +160,25 @@ func TestOnlyTheFirstAnswerToARequestCounts(t *testing.T) {
 		t.Errorf("got %+v", status)
 	}
 }
+
+func TestRequestsPastTheLimitsAreRefused(t *testing.T) {
+	s := newSession(t)
+	s.launch(sayWorking + "cat")
+	ask := func(size int) error {
+		_, err := protocol.Ask.Call(s.ctx, s.dial, api.Approval{Who: "eitri", Text: strings.Repeat("x", size)})
+		return err
+	}
+	if err := ask(4 << 20); err == nil || !strings.Contains(err.Error(), "4 MiB") {
+		t.Errorf("a huge request got %v", err)
+	}
+	ended := make(chan error, 65)
+	for range cap(ended) {
+		go func() { ended <- ask(1) }()
+	}
+	if err := <-ended; err == nil || !strings.Contains(err.Error(), "no more than 64") {
+		t.Errorf("one request too many got %v", err)
+	}
+	if n := len(s.awaitActivity(api.Waiting).Approvals); n != 64 {
+		t.Errorf("%d requests wait", n)
+	}
+}

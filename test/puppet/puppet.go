@@ -4,12 +4,16 @@
 //
 //	say TEXT          add to the answer
 //	ask KIND PATH…    announce a tool call, and ask for it without repeating its kind
+//	command COMMAND   likewise for a command
+//	amend KIND PATH…  say that the last tool call is something else
+//	open N SIZE       announce so many tool calls, with titles of that size
 //	read|write PATH   use the client's files
 //	terminal COMMAND  use the client's terminal
 //	run COMMAND       run it without asking; it has the protocol's stream as file 3
 //	flood N           send so many thoughts at once
 //	wait              until the turn is cancelled
 //	stop REASON       end the turn so
+//	fail TEXT         end it with an error
 //
 // The answer has a line for each step: what came of it, or its error.
 package puppet
@@ -78,18 +82,20 @@ func (p *puppet) handle(ctx context.Context, method string, params json.RawMessa
 		if len(script) == 0 {
 			script = strings.Split(req.Prompt[0].Text.Text, "\n")
 		}
-		return p.turn(ctx, script), nil
+		return p.turn(ctx, script)
 	}
 	return nil, acp.NewMethodNotFound(method)
 }
 
-func (p *puppet) turn(ctx context.Context, script []string) acp.PromptResponse {
+func (p *puppet) turn(ctx context.Context, script []string) (acp.PromptResponse, *acp.RequestError) {
 	var answer []string
 	stop := acp.StopReasonEndTurn
 	for _, line := range script {
 		switch verb, arg, _ := strings.Cut(line, " "); verb {
 		case "stop":
 			stop = acp.StopReason(arg)
+		case "fail":
+			return acp.PromptResponse{}, acp.NewInternalError(arg)
 		case "wait":
 			p.update(ctx, acp.UpdateAgentThoughtText("waiting"))
 			<-p.cancelled
@@ -107,7 +113,7 @@ func (p *puppet) turn(ctx context.Context, script []string) acp.PromptResponse {
 		}
 	}
 	p.update(ctx, acp.UpdateAgentMessageText(strings.Join(answer, "\n")))
-	return acp.PromptResponse{StopReason: stop}
+	return acp.PromptResponse{StopReason: stop}, nil
 }
 
 func (p *puppet) update(ctx context.Context, u acp.SessionUpdate) {
@@ -119,7 +125,21 @@ func (p *puppet) step(ctx context.Context, verb, arg string) (string, error) {
 	case "say":
 		return arg, nil
 	case "ask":
-		return p.ask(ctx, strings.Fields(arg))
+		kind, locations := kindAndLocations(arg)
+		return p.ask(ctx, p.announce(ctx, arg, acp.WithStartKind(kind), acp.WithStartLocations(locations)))
+	case "command":
+		input, _ := json.Marshal(map[string]string{"command": arg}) // strings can't fail
+		return p.ask(ctx, p.announce(ctx, arg, acp.WithStartKind(acp.ToolKindExecute), acp.WithStartRawInput(json.RawMessage(input))))
+	case "amend":
+		kind, locations := kindAndLocations(arg)
+		p.update(ctx, acp.UpdateToolCall(acp.ToolCallId(strconv.Itoa(p.calls)), acp.WithUpdateKind(kind), acp.WithUpdateLocations(locations)))
+	case "open":
+		var n, size int
+		_, err := fmt.Sscan(arg, &n, &size)
+		for range n {
+			p.announce(ctx, strings.Repeat("x", size))
+		}
+		return "", err
 	case "read":
 		resp, err := acp.SendRequest[acp.ReadTextFileResponse](p.conn, ctx, acp.ClientMethodFsReadTextFile, acp.ReadTextFileRequest{SessionId: session, Path: arg})
 		return resp.Content, err
@@ -148,14 +168,22 @@ func (p *puppet) step(ctx context.Context, verb, arg string) (string, error) {
 	return "", nil
 }
 
-func (p *puppet) ask(ctx context.Context, words []string) (string, error) {
-	p.calls++
-	id := acp.ToolCallId(strconv.Itoa(p.calls))
-	var locations []acp.ToolCallLocation
+func kindAndLocations(arg string) (kind acp.ToolKind, locations []acp.ToolCallLocation) {
+	words := strings.Fields(arg)
 	for _, path := range words[1:] {
 		locations = append(locations, acp.ToolCallLocation{Path: path})
 	}
-	p.update(ctx, acp.StartToolCall(id, strings.Join(words, " "), acp.WithStartKind(acp.ToolKind(words[0])), acp.WithStartLocations(locations)))
+	return acp.ToolKind(words[0]), locations
+}
+
+func (p *puppet) announce(ctx context.Context, title string, opts ...acp.ToolCallStartOpt) acp.ToolCallId {
+	p.calls++
+	id := acp.ToolCallId(strconv.Itoa(p.calls))
+	p.update(ctx, acp.StartToolCall(id, title, opts...))
+	return id
+}
+
+func (p *puppet) ask(ctx context.Context, id acp.ToolCallId) (string, error) {
 	resp, err := acp.SendRequest[acp.RequestPermissionResponse](p.conn, ctx, acp.ClientMethodSessionRequestPermission, acp.RequestPermissionRequest{
 		SessionId: session, ToolCall: acp.ToolCallUpdate{ToolCallId: id},
 		Options: []acp.PermissionOption{
