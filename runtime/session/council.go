@@ -21,9 +21,24 @@ var modes = map[api.Mode]struct {
 	policy harness.Policy
 	words  string
 }{
-	api.Manual: {harness.Manual, "you approve every change and command"},
-	api.Auto:   {harness.Auto, "edits inside the roots pass, and you approve the rest"},
+	api.Manual: {harness.Manual, "you approve every change, and every command that does more than read"},
+	api.Auto:   {harness.Auto, "reading and edits inside the roots pass, and you approve the rest"},
 	api.Yolo:   {harness.Unconstrained, "every action is approved"},
+}
+
+// liberties are what a harness does unasked in its own window, beyond the words
+// of a mode, having no stricter flags for it. As Eitri it takes none: there it
+// starts in its asking mode, or writes and runs through us.
+var liberties = map[api.Mode]map[harness.Kind]string{
+	api.Manual: {
+		harness.Grok: "runs commands that it deems harmless, such as touch,",
+		harness.Kimi: "edits the workspace",
+	},
+	api.Auto: {
+		harness.Claude: "runs file commands such as touch and rm inside the roots",
+		harness.Codex:  "runs any command inside its sandbox",
+		harness.Grok:   "runs commands that it deems harmless, such as touch,",
+	},
 }
 
 // convene puts a Council's mode in place of the target's policy.
@@ -36,8 +51,31 @@ func (p *plan) convene() error {
 		return fmt.Errorf("profile %s can't lead a Council, since we can't give its program our tools: choose a harness with --profile", p.profile.ID)
 	}
 	p.policy, p.Policy = modes[mode].policy, fmt.Sprintf("Council in %s: %s", mode, modes[mode].words)
-	_, err = helperProfile(p.config, protocol.Eitri, p.profile.ID)
-	return err
+	if liberty := liberties[mode][p.profile.Kind]; liberty != "" {
+		exception := fmt.Sprintf("%s %s without asking", p.profile.Kind.Facts().Title, liberty)
+		p.Policy += ", except that " + exception
+		p.Warnings = append(p.Warnings, fmt.Sprintf("As Thor, %s, even in %s.", exception, mode))
+	}
+	return p.vetEitri(mode)
+}
+
+// vetEitri refuses an Eitri that could do more than Thor. Landlock can't hold it
+// to the mode, since that would override a person's answers too.
+func (p *plan) vetEitri(mode api.Mode) error {
+	eitri, err := helperProfile(p.config, protocol.Eitri, p.profile.ID)
+	switch facts := eitri.Kind.Facts(); {
+	case err != nil, mode == api.Yolo:
+		return err
+	case eitri.Kind == harness.Command || eitri.Kind == harness.Shell:
+		if p.profile.Kind != harness.Command {
+			return fmt.Errorf("nothing makes profile %s ask before it acts, so as Eitri it would have more rights than Thor in %s: "+
+				"name a harness in council.eitri, or use --permission-mode yolo", eitri.ID, mode)
+		}
+		p.Warnings = append(p.Warnings, fmt.Sprintf("Nothing makes a custom agent ask, so %s holds only for what it asks or has us do.", mode))
+	case facts.Unguarded != "" && eitri.Kind != p.profile.Kind && !p.container():
+		p.Warnings = append(p.Warnings, fmt.Sprintf("As Eitri, %s has no sandbox, so only its requests stand between it and the machine.", facts.Title))
+	}
+	return nil
 }
 
 // speaksACP reports whether a profile can be driven without a window.

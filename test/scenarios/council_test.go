@@ -36,11 +36,11 @@ func absent(t *testing.T, path string) {
 }
 
 // openCouncil runs `mj --cwd` in the client's pane, in a project that Thor trusts.
-func openCouncil(w *rig.World, thor, project string) (*rig.Client, string) {
+func openCouncil(w *rig.World, thor, project string, flags ...string) (*rig.Client, string) {
 	w.Write("profiles/claude/.claude.json", `{"hasCompletedOnboarding":true,"projects":{"`+project+`":{"hasTrustDialogAccepted":true}}}`)
 	w.Write("profiles/codex/config.toml", w.Read("profiles/codex/config.toml")+"[projects.'"+project+"']\ntrust_level = 'trusted'\n")
 	me := w.Attach()
-	id := w.Output(w.In(me.Pane(), w.Command("--cwd", project, "--profile", thor)))
+	id := w.Output(w.In(me.Pane(), w.Command(append(flags, "--cwd", project, "--profile", thor)...)))
 	me.WaitIn(w.Window(id))
 	w.WaitStatus(id, "idle")
 	return me, id
@@ -77,7 +77,8 @@ func TestEitriIsCancelledAloneAndExplorersOnlyRead(t *testing.T) {
 	t.Parallel()
 	w, m := scriptedWorld(t, "council.eitri = 'puppet'\n"+puppet.Profile("puppet"), "claude", "codex")
 	project := w.Project("app")
-	me, id := openCouncil(w, "claude", project)
+	w.Refused("more rights than Thor", "new", "--council", "--profile", "claude", "--cwd", project)
+	me, id := openCouncil(w, "claude", project, "--permission-mode", "yolo")
 
 	w.Mj("send", id, `[[call code_agent {"task":"run env >seen\nwait"}]] [[result]]`)
 	me.WaitFor("waiting", "x cancel")
@@ -105,6 +106,38 @@ func TestEitriIsCancelledAloneAndExplorersOnlyRead(t *testing.T) {
 	}
 	w.Mj("stop", id)
 	rig.Eventually(t, "both panes to close", func() bool { return len(w.Panes()) == 1 })
+}
+
+// In their own windows, Kimi makes the edit and Grok runs touch without asking.
+func TestEitriAsksOnceForEachChangeAndCommandInManual(t *testing.T) {
+	for _, kind := range []string{"kimi", "grok"} {
+		t.Run(kind, func(t *testing.T) {
+			sandbox.Slow(t)
+			t.Parallel()
+			w, _ := scriptedWorld(t, "council.eitri = '"+kind+"'", "claude", "codex", kind)
+			project := w.Project("app")
+			_, id := openCouncil(w, "claude", project, "--permission-mode", "manual")
+			w.Mj("send", id, `[[call code_agent {"task":"<<write `+project+`/edited>> <<sh touch touched>> <<sh echo $HOME | tee piped>>"}]] [[result]]`)
+			for _, file := range []string{"edited", "touched", "piped"} {
+				request := inboxOf(t, w, 1)[0]
+				if !strings.Contains(request.Text, file) {
+					t.Fatalf("the request for %s is %+v", file, request)
+				}
+				absent(t, project+"/"+file)
+				w.Mj("approve", request.ID)
+				w.WaitFile(project+"/"+file, "")
+			}
+		})
+	}
+}
+
+func TestCouncilWarnsOfWhatThorDoesUnasked(t *testing.T) {
+	t.Parallel()
+	w, _ := scriptedWorld(t, "", "codex")
+	made := w.Exec(w.Command("new", "--council", "--profile", "codex", "--cwd", w.Project("app")))
+	if !strings.Contains(made.Stderr, "runs any command inside its sandbox without asking, even in auto") {
+		t.Errorf("got %+v", made)
+	}
 }
 
 func TestAgentWithOnlyACPGetsAChatWindow(t *testing.T) {
