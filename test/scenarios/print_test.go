@@ -168,9 +168,8 @@ func TestInterruptedPrintEndsItsProcessesAndKeepsItsWork(t *testing.T) {
 	}
 }
 
-func TestPrintInAContainerKeepsItsWorkAsAStoppedSession(t *testing.T) {
-	y := newYard(t, "docker", api.LocalMachine)
-	y.configure(engines.Image, `
+// tinyProfile is an agent that runs wherever there is a shell.
+const tinyProfile = `
 [profiles.tiny]
 kind = "command"
 acp = ["sh", "-c", '''
@@ -179,7 +178,11 @@ read -r _; echo '{"id":2,"result":{"sessionId":"s"}}'
 read -r _; echo work >result; touch "$HOME/stray" && exit
 echo '{"id":3,"result":{"stopReason":"end_turn"}}'; read -r _
 ''']
-`)
+`
+
+func TestPrintInAContainerKeepsItsWorkAsAStoppedSession(t *testing.T) {
+	y := newYard(t, "docker", api.LocalMachine)
+	y.configure(engines.Image, tinyProfile)
 	result := rig.JSON[api.Result](y.World, "--cwd", y.app, "--target", "box", "--profile", "tiny", "--permission-mode", "auto", "--print", "go")
 	if kept := y.Show(result.Kept); kept.State != api.Stopped || kept.Git.Files != 1 {
 		t.Errorf("the result is %+v and the session %+v", result, kept)
@@ -197,4 +200,39 @@ func TestPrintLeavesAloneASessionThatWasRestartedUnderIt(t *testing.T) {
 	console.WaitFor("exit code 1")
 	w.Mj("send", id, "run echo sum=$((6*7))")
 	w.WaitScreen(id, "sum=42")
+}
+
+func TestPrintOverSSHKeepsItsWorkAsAStoppedSession(t *testing.T) {
+	t.Parallel()
+	host := engines.BareSSH(t)
+	w := rig.NewWorld(t)
+	w.Configure(host.Machine("far") + tinyProfile)
+	result := rig.JSON[api.Result](w, "--target", "far", "--cwd", host.Account.Project(t), "--profile", "tiny", "--permission-mode", "auto", "--print", "go")
+	if kept := w.Show(result.Kept); kept.Machine != "far" || kept.State != api.Stopped || kept.Git.Files != 1 {
+		t.Errorf("the result is %+v and the session %+v", result, kept)
+	}
+}
+
+func TestHarnessListAndInstallUseTheCacheOfTheMachineNamed(t *testing.T) {
+	t.Parallel()
+	const name = "grok" // which needs no Node
+	account := engines.NewAccount(t, "sh")
+	w := rig.NewWorld(t)
+	w.Configure(engines.BareSSH(t).As(t, account).Machine("far"))
+	download.Link(t, w.Cache, name)
+	path := func(args ...string) string {
+		all := rig.JSON[[]api.Runtime](w, append([]string{"harness"}, args...)...)
+		return all[slices.IndexFunc(all, func(r api.Runtime) bool { return r.Name == name })].Path
+	}
+	if here, there := path("list"), path("list", "--machine", "far"); here == "" || there != "" {
+		t.Errorf("it is at %q here and at %q there", here, there)
+	}
+	w.Refused("no-such", "harness", "install", "no-such", "--machine", "far")
+
+	// No registry is in reach, so it is put there by hand, as a copy that the account can own.
+	w.Output(w.Program("sh", "-c", `mkdir -p "$1" && cp -R "$0" "$1"`, w.Cache+"/runtimes", account.Home+"/.cache/tmux-mj"))
+	account.Own(t, account.Home)
+	if got := path("install", name, "--machine", "far"); !strings.HasPrefix(got, account.Home) || got != path("list", "--machine", "far") {
+		t.Errorf("it is installed at %q", got)
+	}
 }
