@@ -13,6 +13,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 	"github.com/google/uuid"
+
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 )
 
 var claude = definition{
@@ -52,9 +54,9 @@ var claude = definition{
 	},
 	rootFlag: "--add-dir",
 
-	loginEnv: func(env *environ, home string, _ bool) {
+	loginEnv: func(env *environ.List, home string, _ bool) {
 		if claudeStorage(home) == "" {
-			env.unset("CLAUDE_CONFIG_DIR")
+			env.Unset("CLAUDE_CONFIG_DIR")
 		}
 	},
 	screen:     screenClaude,
@@ -141,8 +143,8 @@ func tightenClaude(s settings) error {
 }
 
 func prepareClaude(_ context.Context, p *plan) error {
-	p.env.set("DISABLE_AUTOUPDATER", "1")
-	p.env.set("DISABLE_INSTALLATION_CHECKS", "1")
+	p.env.Set("DISABLE_AUTOUPDATER", "1")
+	p.env.Set("DISABLE_INSTALLATION_CHECKS", "1")
 	err := p.Settings.edit(".claude.json", func(state document) {
 		// What is asked once would be asked in every copy.
 		state["hasCompletedOnboarding"], state["hasSeenAutoDefaultNudge"] = true, true
@@ -150,7 +152,7 @@ func prepareClaude(_ context.Context, p *plan) error {
 			state.ensure("projects", dir)["hasTrustDialogAccepted"] = true
 		}
 		// A key in the profile was put there on purpose; an inherited one is asked about.
-		if key := environ(p.Profile.Env).get("ANTHROPIC_API_KEY"); key != "" {
+		if key := environ.List(p.Profile.Env).Get("ANTHROPIC_API_KEY"); key != "" {
 			state.ensure("customApiKeyResponses").push("approved", key[max(0, len(key)-20):])
 		}
 	})

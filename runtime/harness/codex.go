@@ -82,8 +82,8 @@ var codexEvents = []struct{ name, key string }{{"SessionStart", "session_start"}
 func prepareCodex(_ context.Context, p *plan) error {
 	// An inherited key would bill the API instead of the subscription.
 	if auth, _ := parse("auth.json", p.Login.File); auth.table("tokens") != nil {
-		p.env.unset("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
-		p.env.add(p.Profile.Env...)
+		p.env.Unset("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
+		p.env.Add(p.Profile.Env...)
 	}
 	if p.Conversation != "" && !p.ACP {
 		p.args = append(p.args, "resume", p.Conversation)

@@ -10,8 +10,8 @@ func (p *plan) ownProgram() []string {
 	if len(p.Profile.Command) > 0 {
 		return p.Profile.Command
 	}
-	for _, name := range []string{p.env.get("SHELL"), "bash"} {
-		if path, err := p.env.lookPath(name, p.Dir); err == nil {
+	for _, name := range []string{p.env.Get("SHELL"), "bash"} {
+		if path, err := p.env.LookPath(name, p.Dir); err == nil {
 			return []string{path}
 		}
 	}

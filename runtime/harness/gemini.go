@@ -106,7 +106,7 @@ func prepareGemini(_ context.Context, p *plan) error {
 			s.ensure("general")["enableAutoUpdateNotification"] = false
 			s.ensure("ui")["dynamicWindowTitle"] = true
 			s.ensure("ui")["hideWindowTitle"] = false
-			if auth := s.ensure("security", "auth"); auth["selectedType"] == nil && p.env.get("GEMINI_API_KEY") != "" {
+			if auth := s.ensure("security", "auth"); auth["selectedType"] == nil && p.env.Get("GEMINI_API_KEY") != "" {
 				auth["selectedType"] = "gemini-api-key"
 			}
 			if !p.ACP {

@@ -56,7 +56,7 @@ var grok = definition{
 }
 
 func prepareGrok(_ context.Context, p *plan) error {
-	p.env.set("GROK_DISABLE_AUTOUPDATER", "1")
+	p.env.Set("GROK_DISABLE_AUTOUPDATER", "1")
 	// Its tools would otherwise go on running in the old directory.
 	dir, err := p.refile(strings.ReplaceAll(url.QueryEscape(physical(p.Dir)), "+", "%20"))
 	if err != nil {

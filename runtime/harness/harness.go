@@ -10,6 +10,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 )
 
 // A Kind names a harness as config.toml does.
@@ -88,7 +90,7 @@ type definition struct {
 	promptCursor bool
 
 	// loginEnv steers a login to where we look for it, if homeVariable doesn't.
-	loginEnv func(env *environ, home string, usual bool)
+	loginEnv func(env *environ.List, home string, usual bool)
 	// screen runs on the controller. It drops from the settings what concerns
 	// other projects, and reports whether they trust the source directory.
 	screen func(l *Launch) (trusted bool, err error)

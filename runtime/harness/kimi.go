@@ -60,8 +60,8 @@ func kimiKey(dir string) string {
 }
 
 func prepareKimi(_ context.Context, p *plan) (err error) {
-	p.env.set("KIMI_CODE_NO_AUTO_UPDATE", "1")
-	p.env.set("PI_PROGRAM_STATUS", "1") // under tmux it would neither ask nor report
+	p.env.Set("KIMI_CODE_NO_AUTO_UPDATE", "1")
+	p.env.Set("PI_PROGRAM_STATUS", "1") // under tmux it would neither ask nor report
 	for _, dir := range p.trustedRepositories() {
 		if p.Settings["workspace-trust/"+kimiKey(dir)], err = json.Marshal(document{"root": dir, "trustedAt": time.Now().UnixMilli()}); err != nil {
 			return err

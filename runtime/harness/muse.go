@@ -37,12 +37,12 @@ func museMode(approvals, review string) controls {
 
 func prepareMuse(_ context.Context, p *plan) error {
 	const noSandbox = "--disable-sandbox"
-	args := slices.DeleteFunc(strings.Fields(p.env.get("MUSE_SERVE_ARGS")), func(arg string) bool { return arg == noSandbox })
+	args := slices.DeleteFunc(strings.Fields(p.env.Get("MUSE_SERVE_ARGS")), func(arg string) bool { return arg == noSandbox })
 	if p.Policy == Unconstrained {
 		args = append(args, noSandbox)
 	}
-	p.env.set("MUSE_SERVE_ARGS", strings.Join(args, " "))
-	p.env.set("XDG_DATA_HOME", filepath.Join(p.home, ".data"))
+	p.env.Set("MUSE_SERVE_ARGS", strings.Join(args, " "))
+	p.env.Set("XDG_DATA_HOME", filepath.Join(p.home, ".data"))
 	// `muse serve` can't start the reviewer of the profile :auto-review.
 	return p.Settings.edit("settings.json", func(s document) {
 		if len(s) == 0 {

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 )
 
 var openCode = definition{
@@ -43,9 +44,9 @@ var openCode = definition{
 		Auto:          {env: []string{`OPENCODE_PERMISSION={"edit":"allow","bash":"ask","webfetch":"ask"}`}},
 	},
 
-	loginEnv: func(env *environ, home string, usual bool) {
+	loginEnv: func(env *environ.List, home string, usual bool) {
 		if !usual {
-			env.set("XDG_DATA_HOME", home+"/.data")
+			env.Set("XDG_DATA_HOME", home+"/.data")
 		}
 	},
 	prepare:    prepareOpenCode,
@@ -63,14 +64,14 @@ const openCodeShell = `export default {id: "mj-shell", server: async () => ({"sh
 
 func prepareOpenCode(ctx context.Context, p *plan) error {
 	theirs, _ := json.Marshal(map[string]string{
-		"XDG_CONFIG_HOME": cmp.Or(p.inherited.get("XDG_CONFIG_HOME"), p.env.get("HOME")+"/.config"),
-		"XDG_DATA_HOME":   cmp.Or(p.inherited.get("XDG_DATA_HOME"), p.env.get("HOME")+"/.local/share"),
+		"XDG_CONFIG_HOME": cmp.Or(p.inherited.Get("XDG_CONFIG_HOME"), p.env.Get("HOME")+"/.config"),
+		"XDG_DATA_HOME":   cmp.Or(p.inherited.Get("XDG_DATA_HOME"), p.env.Get("HOME")+"/.local/share"),
 	})
 	p.Settings["mj/shell.js"], p.Settings["mj/status.js"] = fmt.Appendf(nil, openCodeShell, theirs), openCodePlugin
-	p.env.add("XDG_DATA_HOME="+p.home+"/.data", "OPENCODE_DISABLE_AUTOUPDATE=1",
+	p.env.Add("XDG_DATA_HOME="+p.home+"/.data", "OPENCODE_DISABLE_AUTOUPDATE=1",
 		"OPENCODE_CONFIG="+p.home+"/mj/opencode.json", "OPENCODE_TUI_CONFIG="+p.home+"/mj/tui.json")
 	if p.ACP && p.Policy != Unconstrained { // it may be confined, and must not plant code for the user's own
-		p.env.add("XDG_CACHE_HOME="+p.home+"/.cache", "XDG_STATE_HOME="+p.home+"/.state")
+		p.env.Add("XDG_CACHE_HOME="+p.home+"/.cache", "XDG_STATE_HOME="+p.home+"/.state")
 	}
 	spareOpenCodeNPM(p)
 	if err := importOpenCode(ctx, p); err != nil {
@@ -122,7 +123,7 @@ func importOpenCode(ctx context.Context, p *plan) error {
 		return nil
 	}
 	argv := slices.Concat(p.Programs.Harness, []string{"import", "--pure", filepath.Join(p.home, "exports", p.Conversation+".json")})
-	program, err := p.env.lookPath(argv[0], p.Dir)
+	program, err := p.env.LookPath(argv[0], p.Dir)
 	if err != nil {
 		return err
 	}

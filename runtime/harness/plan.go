@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 )
 
 // A plan is a Launch on its way to becoming a command.
@@ -14,8 +16,8 @@ type plan struct {
 	Launch
 	home        string // the staged one
 	worker      string
-	inherited   environ // env before we changed it
-	env         environ
+	inherited   environ.List // env before we changed it
+	env         environ.List
 	handingOver bool
 	args        []string
 }
@@ -44,10 +46,10 @@ func (d *definition) command(p *plan) []string {
 		return slices.Clone(p.Profile.ACP)
 	case p.ACP && d.bridge.name != "":
 		if d.bridgeVariable != "" {
-			p.env.set(d.bridgeVariable, p.Programs.Harness[0])
+			p.env.Set(d.bridgeVariable, p.Programs.Harness[0])
 		}
 		if p.Programs.Path != "" {
-			p.env.set("PATH", p.Programs.Path+":"+p.env.get("PATH"))
+			p.env.Set("PATH", p.Programs.Path+":"+p.env.Get("PATH"))
 		}
 		return slices.Clone(p.Programs.Bridge)
 	case p.ACP:

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 	"github.com/tmux-mj/tmux-mj/runtime/harness/install"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
@@ -51,7 +52,7 @@ type finding struct {
 
 func inspect(ctx context.Context, want inspection) (finding, error) {
 	found := finding{Platform: install.Here()}
-	path, err := environ{"PATH=" + cmp.Or(want.Path, os.Getenv("PATH"))}.lookPath(want.Program, "/")
+	path, err := environ.List{"PATH=" + cmp.Or(want.Path, os.Getenv("PATH"))}.LookPath(want.Program, "/")
 	if err != nil {
 		return found, nil
 	}
@@ -106,7 +107,7 @@ func (p provider) provide(ctx context.Context, want program) ([]string, error) {
 	platform := install.Own
 	ownFirst := p.seat.Target.Container() || want.least != ""
 	// The host can settle on a Node in one round trip, but only by its own PATH.
-	if ownFirst || environ(p.seat.Profile.Env).get("PATH") != "" {
+	if ownFirst || environ.List(p.seat.Profile.Env).Get("PATH") != "" {
 		own, err := p.inspect(ctx, want.name, want.least)
 		if err != nil || ownFirst && own.Path != "" {
 			return []string{own.Path}, err
@@ -139,7 +140,7 @@ func (p provider) node(ctx context.Context, least string) (string, error) {
 }
 
 func (p provider) inspect(ctx context.Context, name, least string) (finding, error) {
-	return inspectCall.Call(ctx, p.worker, inspection{name, least, environ(p.seat.Profile.Env).get("PATH")})
+	return inspectCall.Call(ctx, p.worker, inspection{name, least, environ.List(p.seat.Profile.Env).Get("PATH")})
 }
 
 // locate returns a runtime's program as the worker sees it.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 	"github.com/tmux-mj/tmux-mj/runtime/harness/install"
 )
 
@@ -24,8 +25,8 @@ func (p Profile) CheckLogin(ctx context.Context) api.Check {
 		check.Status, check.Detail = api.Broken, err.Error()
 		return check
 	}
-	env := append(environ(os.Environ()), p.Env...)
-	switch key := slices.IndexFunc(d.keys, func(name string) bool { return env.get(name) != "" }); {
+	env := append(environ.List(os.Environ()), p.Env...)
+	switch key := slices.IndexFunc(d.keys, func(name string) bool { return env.Get(name) != "" }); {
 	case !d.staged():
 		check.Detail = "needs no login"
 	case len(held.File) > 0:
@@ -64,14 +65,14 @@ func (p Profile) LoginCommand(ctx context.Context, cacheDir string, longLived bo
 			return nil, err
 		}
 	}
-	env := environ(os.Environ())
-	env.unset(outerVariables...)
-	env.add(p.Env...)
-	env.set(d.homeVariable, d.variableFor(p.Home))
+	env := environ.List(os.Environ())
+	env.Unset(outerVariables...)
+	env.Add(p.Env...)
+	env.Set(d.homeVariable, d.variableFor(p.Home))
 	if d.loginEnv != nil {
 		d.loginEnv(&env, p.Home, p.Home == d.userHome())
 	}
-	program, err := env.lookPath(argv[0], ".")
+	program, err := env.LookPath(argv[0], ".")
 	if err != nil {
 		return nil, err
 	}

@@ -39,8 +39,8 @@ func (h *Home) Start(ctx context.Context, l Launch, site Site) (*Agent, error) {
 		return nil, err
 	}
 	p := &plan{Launch: l, home: dir, worker: site.Worker, env: slices.Clone(site.Env)}
-	p.env.unset(outerVariables...)
-	p.env.add(l.Profile.Env...)
+	p.env.Unset(outerVariables...)
+	p.env.Add(l.Profile.Env...)
 	p.inherited = slices.Clone(p.env)
 	if err := errors.Join(l.Check(), h.adopt()); err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (h *Home) Start(ctx context.Context, l Launch, site Site) (*Agent, error) {
 		}
 	}
 	argv := d.command(p)
-	if argv[0], err = p.env.lookPath(argv[0], l.Dir); err != nil {
+	if argv[0], err = p.env.LookPath(argv[0], l.Dir); err != nil {
 		return nil, err
 	}
 	return newAgent(d, p, argv, site)
@@ -74,9 +74,9 @@ func (h *Home) furnish(ctx context.Context, d *definition, p *plan) error {
 	if p.Instructions != "" {
 		p.Settings[d.instructions] = slices.Concat(p.Settings[d.instructions], []byte("\n\n"+p.Instructions))
 	}
-	p.env.set(d.homeVariable, d.variableFor(p.home))
-	p.env.set(stagedVariable, d.variableFor(p.home))
-	p.env.add(d.controls(p.Request).env...)
+	p.env.Set(d.homeVariable, d.variableFor(p.home))
+	p.env.Set(stagedVariable, d.variableFor(p.home))
+	p.env.Add(d.controls(p.Request).env...)
 	if d.prepare != nil {
 		if err := d.prepare(ctx, p); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/google/renameio/v2"
 
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
@@ -43,7 +44,7 @@ func (d *definition) copy(home string) vault {
 // copiesLogin reports whether a seat gets a login of its own. A harness on the
 // controller shares the Keychain's instead.
 func (d *definition) copiesLogin(s Seat) bool {
-	replaced := d.login.replacedBy != "" && environ(s.Profile.Env).get(d.login.replacedBy) != ""
+	replaced := d.login.replacedBy != "" && environ.List(s.Profile.Env).Get(d.login.replacedBy) != ""
 	return d.login.path != "" && !replaced && (!s.local() || d.source(s.Profile).item == "")
 }
 

@@ -15,56 +15,15 @@ import (
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 )
 
-// An environment is NAME=value pairs. The last for a name counts.
-type environment []string
-
-func (e environment) get(name string) string {
-	for _, pair := range slices.Backward(e) {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-func (e *environment) unset(names ...string) {
-	*e = slices.DeleteFunc(*e, func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(names, name)
-	})
-}
-
-func (e *environment) set(name, value string) {
-	e.unset(name)
-	*e = append(*e, name+"="+value)
-}
-
-// lookPath finds a program as a shell in dir would.
-func (e environment) lookPath(program, dir string) (string, error) {
-	places := filepath.SplitList(e.get("PATH"))
-	if strings.Contains(program, "/") {
-		places = []string{""}
-	}
-	for _, place := range places {
-		path := filepath.Join(place, program)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		if _, err := exec.LookPath(path); err == nil {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("%s: %w of the session", program, exec.ErrNotFound)
-}
-
-// shell returns the user's, or in an image that names none the best there is.
-func (e environment) shell() string {
-	for _, name := range []string{e.get("SHELL"), "bash"} {
-		if path, err := e.lookPath(name, "/"); err == nil {
+// shellOf returns the user's, or in an image that names none the best there is.
+func shellOf(e environ.List) string {
+	for _, name := range []string{e.Get("SHELL"), "bash"} {
+		if path, err := e.LookPath(name, "/"); err == nil {
 			return path
 		}
 	}
@@ -76,27 +35,24 @@ func (e environment) shell() string {
 var leaked = strings.Fields("TMUX_PANE COLUMNS LINES OLDPWD SHLVL _")
 
 // environment returns what the harness starts from.
-func (w *worker) environment(req protocol.LaunchRequest, loginPath bool) environment {
-	env := environment(slices.Clone(req.CallerEnv))
+func (w *worker) environment(req protocol.LaunchRequest, loginPath bool) environ.List {
+	env := environ.List(slices.Clone(req.CallerEnv))
 	if req.CallerEnv == nil {
 		env = os.Environ()
-		env.unset("TMUX", "TERM")
-		env.set("COLORTERM", "truecolor") // tmux converts for a terminal that has fewer
+		env.Unset("TMUX", "TERM")
+		env.Set("COLORTERM", "truecolor") // tmux converts for a terminal that has fewer
 	}
-	env.unset(leaked...)
-	env.set("PWD", req.Harness.Dir)
+	env.Unset(leaked...)
+	env.Set("PWD", req.Harness.Dir)
 	if loginPath {
-		env.set("PATH", mergePaths(w.loginPath(), env.get("PATH")))
+		env.Set("PATH", mergePaths(w.loginPath(), env.Get("PATH")))
 	}
-	env.set("TERM", env.terminal())
-	env.speakUTF8()
-	for _, pair := range req.Env {
-		name, value, _ := strings.Cut(pair, "=")
-		env.set(name, value)
-	}
-	env.set("PATH", mergePaths(env.get("PATH"), "")+string(filepath.ListSeparator)+w.bin)
-	env.set(api.SessionVariable, w.session)
-	env.set(protocol.SocketVariable, w.socket)
+	env.Set("TERM", termName(env))
+	speakUTF8(&env)
+	env.Add(req.Env...)
+	env.Set("PATH", mergePaths(env.Get("PATH"), "")+string(filepath.ListSeparator)+w.bin)
+	env.Set(api.SessionVariable, w.session)
+	env.Set(protocol.SocketVariable, w.socket)
 	return env
 }
 
@@ -118,14 +74,14 @@ func binDir(program, stateDir string) (string, error) {
 	return bin, errors.Join(os.MkdirAll(bin, 0o700), os.RemoveAll(link), os.Symlink(program, link))
 }
 
-// terminal picks a name for tmux that this machine knows.
-func (e environment) terminal() string {
+// termName picks a name for tmux that this machine knows.
+func termName(e environ.List) string {
 	names := []string{"tmux-256color", "screen-256color"}
-	if own := e.get("TERM"); e.get("TMUX") != "" && own != "" && own != "dumb" {
+	if own := e.Get("TERM"); e.Get("TMUX") != "" && own != "" && own != "dumb" {
 		names = slices.Insert(names, 0, own) // the user's default-terminal
 	}
-	dirs := append(filepath.SplitList(e.get("TERMINFO_DIRS")), e.get("TERMINFO"),
-		filepath.Join(e.get("HOME"), ".terminfo"), "/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")
+	dirs := append(filepath.SplitList(e.Get("TERMINFO_DIRS")), e.Get("TERMINFO"),
+		filepath.Join(e.Get("HOME"), ".terminfo"), "/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")
 	for _, name := range names {
 		for _, dir := range dirs {
 			for _, initial := range []string{name[:1], fmt.Sprintf("%x", name[0])} { // macOS files them by code
@@ -138,13 +94,13 @@ func (e environment) terminal() string {
 	return "xterm-256color" // which programs know even without a database
 }
 
-func (e *environment) speakUTF8() {
+func speakUTF8(e *environ.List) {
 	for _, name := range []string{"LC_ALL", "LC_CTYPE", "LANG"} {
-		value := strings.ToLower(e.get(name))
+		value := strings.ToLower(e.Get(name))
 		if strings.Contains(value, "utf-8") || strings.Contains(value, "utf8") {
 			return
 		} else if value != "" || name == "LANG" {
-			e.set(name, utf8Locale)
+			e.Set(name, utf8Locale)
 			return
 		}
 	}
@@ -175,5 +131,5 @@ func (w *worker) askLoginShell() string {
 	if w.tree.start(cmd) != nil || w.tree.wait(cmd) != 0 {
 		return ""
 	}
-	return environment(strings.Split(out.String(), "\n")).get("PATH")
+	return environ.List(strings.Split(out.String(), "\n")).Get("PATH")
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/worker/protocol"
 )
@@ -18,7 +19,7 @@ const notFound = 127
 
 func (w *worker) exec(ctx context.Context, req protocol.ExecRequest, pipe rpc.Pipe) (int, error) {
 	cmd, wait, err := w.startExec(req, pipe)
-	if errors.Is(err, exec.ErrNotFound) {
+	if errors.Is(err, environ.ErrNotFound) {
 		_, err = fmt.Fprintf(protocol.Stderr.Writer(pipe), "mj: %v\n", err)
 		return notFound, err
 	} else if err != nil {
@@ -39,11 +40,11 @@ func (w *worker) startExec(req protocol.ExecRequest, pipe rpc.Pipe) (cmd *exec.C
 	w.mu.Lock()
 	cmd = &exec.Cmd{Args: req.Argv, Dir: r.process.cmd.Dir, Env: r.process.cmd.Env}
 	w.mu.Unlock()
-	env := environment(cmd.Env)
+	env := environ.List(cmd.Env)
 	if len(cmd.Args) == 0 {
-		cmd.Args = []string{env.shell()}
+		cmd.Args = []string{shellOf(env)}
 	}
-	if cmd.Path, err = env.lookPath(cmd.Args[0], cmd.Dir); err != nil {
+	if cmd.Path, err = env.LookPath(cmd.Args[0], cmd.Dir); err != nil {
 		return nil, nil, err
 	}
 	if req.Terminal != nil {

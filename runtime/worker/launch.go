@@ -101,7 +101,7 @@ func (w *worker) startHarness(ctx context.Context, r *run, req protocol.LaunchRe
 	env := w.environment(req, req.CallerEnv == nil)
 	// A caller in a tmux popup has the server's PATH, which is often stale.
 	if command := req.Harness.Profile.Command; len(command) > 0 {
-		if _, err := env.lookPath(command[0], req.Harness.Dir); err != nil {
+		if _, err := env.LookPath(command[0], req.Harness.Dir); err != nil {
 			env = w.environment(req, true)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 )
 
 const (
@@ -32,7 +34,7 @@ func processes() ([]entry, error) {
 
 // environmentOf also holds the arguments, ahead of the variables. It is empty
 // for another user's process.
-func environmentOf(pid int) environment {
+func environmentOf(pid int) environ.List {
 	block, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return strings.Split(string(block), "\x00")
 }

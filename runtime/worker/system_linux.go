@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mj/tmux-mj/runtime/environ"
 )
 
 const (
@@ -76,7 +78,7 @@ func processes() ([]entry, error) {
 }
 
 // environmentOf is empty for another user's process.
-func environmentOf(pid int) environment {
+func environmentOf(pid int) environ.List {
 	block, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return strings.Split(string(block), "\x00")
 }

@@ -86,8 +86,8 @@ func (t *tree) members(spare int) ([]int, error) {
 	var visit func(e entry, inherited bool)
 	visit = func(e entry, inherited bool) {
 		env := environmentOf(e.pid)
-		owner := env.get(api.SessionVariable)
-		marked := owner == t.session && env.get(protocol.SocketVariable) == t.socket
+		owner := env.Get(api.SessionVariable)
+		marked := owner == t.session && env.Get(protocol.SocketVariable) == t.socket
 		member := t.started[e.pid] || e.session != self.session && (marked || inherited && (owner == "" || owner == t.session))
 		if member && e.pid == spare && !t.started[e.pid] {
 			return
