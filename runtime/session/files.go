@@ -212,7 +212,7 @@ func (m *Manager) summarise(ctx context.Context, s *session) {
 	case !r.Source.Committed:
 	case r.State == api.Running && r.Activity != api.Unreachable:
 		_ = count(m.files(r))
-	case r.State == api.Stopped && r.listed() && r.Isolated && r.Archive != nil && r.Git == nil:
+	case r.State == api.Stopped && r.listed() && r.Isolated && r.Archive != nil && r.Git == nil && r.Size == (api.Size{}) && r.Machine == api.LocalMachine:
 		_ = workspace.View(ctx, archive.Ref(*r.Archive), m.dirs.Cache, count)
 	}
 }

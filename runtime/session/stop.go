@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
@@ -66,6 +67,11 @@ func (op *operation) preflight(ctx context.Context, how stop) (workspace.Workspa
 	}
 	if err := op.revive(ctx); err != nil {
 		return w, err
+	}
+	if !r.Site.home() { // nothing runs Git here on its files unasked, so they are counted there
+		var counting sync.WaitGroup
+		defer counting.Wait()
+		counting.Go(func() { op.summarise(ctx, op.session) })
 	}
 	if err := w.Preflight(ctx, how.leave); !errors.Is(err, workspace.ErrMissing) || !r.Isolated {
 		return w, err
@@ -135,7 +141,7 @@ func (op *operation) seal(ctx context.Context, w workspace.Workspace, how stop) 
 	}
 	return op.save(op.session, func(r *record) {
 		r.Archive, r.Leave = new(api.Archive(sealed.Archive)), nil
-		if r.Isolated {
+		if r.Isolated && r.Site.home() {
 			r.Git = nil // until it is counted from the archive
 		}
 		r.retire()

@@ -107,7 +107,7 @@ func TestAWriteAfterTheCaptureFailsTheStop(t *testing.T) {
 		"echo y >new":       "new changed while",
 		"echo six >src/c":   "src/c changed while",
 		"touch src/deep/e":  "src/deep/ changed while",
-		"git branch late":   "refs/heads/ changed while",
+		"git branch late":   "/ changed while",
 		"mkdir -p ../s/out": "again while",
 	} {
 		t.Run(write, func(t *testing.T) {

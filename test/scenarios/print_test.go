@@ -184,7 +184,7 @@ func TestPrintInAContainerKeepsItsWorkAsAStoppedSession(t *testing.T) {
 	y := newYard(t, "docker", api.LocalMachine)
 	y.configure(engines.Image, tinyProfile)
 	result := rig.JSON[api.Result](y.World, "--cwd", y.app, "--target", "box", "--profile", "tiny", "--permission-mode", "auto", "--print", "go")
-	if kept := y.Show(result.Kept); kept.State != api.Stopped || kept.Git.Files != 1 {
+	if kept := y.Show(result.Kept); kept.State != api.Stopped || kept.Git == nil || kept.Git.Files != 1 {
 		t.Errorf("the result is %+v and the session %+v", result, kept)
 	}
 	y.nothingLeft(result.Kept)
@@ -208,7 +208,7 @@ func TestPrintOverSSHKeepsItsWorkAsAStoppedSession(t *testing.T) {
 	w := rig.NewWorld(t)
 	w.Configure(host.Machine("far") + tinyProfile)
 	result := rig.JSON[api.Result](w, "--target", "far", "--cwd", host.Account.Project(t), "--profile", "tiny", "--permission-mode", "auto", "--print", "go")
-	if kept := w.Show(result.Kept); kept.Machine != "far" || kept.State != api.Stopped || kept.Git.Files != 1 {
+	if kept := w.Show(result.Kept); kept.Machine != "far" || kept.State != api.Stopped || kept.Git == nil || kept.Git.Files != 1 {
 		t.Errorf("the result is %+v and the session %+v", result, kept)
 	}
 }
