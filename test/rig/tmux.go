@@ -44,7 +44,10 @@ func Env(pairs ...string) Option {
 
 // User runs tmux and the commands of a world as another account, which takes root.
 func User(uid int) Option {
-	return func(tm *Tmux) { tm.user = &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)} }
+	return func(tm *Tmux) {
+		tm.user = &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)}
+		Env("TMPDIR=/tmp")(tm) // the sandbox's own is root's
+	}
 }
 
 // give hands a tree to the [User].
