@@ -108,7 +108,11 @@ func (p *palette) update() {
 	if query != "" && p.d.caller.Socket != "" && query[0] != '/' {
 		entries = append(entries, p.typed(query, entries))
 	}
-	p.Set(entries)
+	was, _ := p.Current()
+	lastResort := p.Len() == 1 && was.tier == fallbackTier
+	if p.Set(entries); lastResort { // nobody chose it, and a match may have arrived
+		p.Select(func(entry) bool { return true })
+	}
 }
 
 // slashed has the actions that can also be typed as commands.

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"testing"
-	"time"
 
 	"github.com/tmux-mj/tmux-mj/test/rig"
 )
@@ -23,5 +22,5 @@ func BenchmarkDiffPopup(b *testing.B) {
 	me.WaitFor("line 1 of file 1 ")
 	jump := func(key, text string) trial { return timed(func() { me.Press(key); me.WaitFor(text) }) }
 	ends := medians(21, jump("G", "line 500 of file 99"), jump("g", "line 1 of file 1 "))
-	limit("Key to the other end of that diff", ms(max(ends[0], ends[1])), ms(time.Second/60), "ms")
+	limit("Key to the other end of that diff", ms(max(ends[0], ends[1])), 16, "ms")
 }

@@ -57,6 +57,7 @@ func Start(t testing.TB, kind string) Runtime {
 // Command runs the runtime's own client; for Apple's stand-in, Docker's.
 func (r Runtime) Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
+	check(t, os.MkdirAll(r.Account.runtimeDir(), 0o700)) // nothing else makes root's
 	cmd := r.Account.Command(command(t, r.cli[0]).Path, append(r.cli[1:len(r.cli):len(r.cli)], args...)...)
 	cmd.Env = append(cmd.Env, r.Env...)
 	return cmd

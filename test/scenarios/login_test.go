@@ -1,11 +1,15 @@
 package scenarios
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -23,7 +27,7 @@ type issuer struct {
 
 	mu         sync.Mutex
 	generation int
-	expired    bool
+	expiry     string // a request with this in it finds its token expired, until a refresh
 	reused     int
 }
 
@@ -41,7 +45,9 @@ func (i *issuer) admits(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	if r.URL.Path != "/token" {
-		if !i.expired && r.Header.Get("Authorization") == "Bearer "+i.tokens()["access_token"] {
+		body, _ := io.ReadAll(r.Body) // the model reports a short one
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if expired := i.expiry != "" && bytes.Contains(body, []byte(i.expiry)); !expired && r.Header.Get("Authorization") == "Bearer "+i.tokens()["access_token"] {
 			return true
 		}
 		w.WriteHeader(http.StatusUnauthorized)
@@ -53,7 +59,7 @@ func (i *issuer) admits(w http.ResponseWriter, r *http.Request) bool {
 		http.Error(w, `{"error":{"code":"refresh_token_reused"}}`, http.StatusUnauthorized)
 		return false
 	}
-	i.generation, i.expired = i.generation+1, false
+	i.generation, i.expiry = i.generation+1, ""
 	_ = json.NewEncoder(w).Encode(i.tokens()) // Codex reports a failure
 	return false
 }
@@ -94,19 +100,26 @@ func TestRealCodexesOnTwoMachinesAndFromAnOldArchiveStayLoggedIn(t *testing.T) {
 	live := []string{near, far}
 	for n, id := range []string{far, near, far, old} {
 		if id == old {
-			w.Mj("resume", old)
+			w.WaitStatus(w.Mj("resume", old), "idle")
 		}
+		prompt := fmt.Sprint("go on to step ", n)
 		tokens.mu.Lock()
-		tokens.expired = true
+		tokens.expiry = prompt
+		before := tokens.generation
 		tokens.mu.Unlock()
-		if s := takeTurn(w, id, "go on"); s.Detail != "" {
+		if s := takeTurn(w, id, prompt); s.Detail != "" {
 			t.Fatalf("turn %d: %s\n%s", n, s.Detail, w.Mj("capture", id))
 		}
-		want := fmt.Sprintf(`"refresh-%d"`, n+1)
-		w.WaitFile(source, want)
+		copies := []string{source}
 		for _, id := range live {
-			w.WaitFile(w.Mj("exec", id, "--", "printenv", "CODEX_HOME")+"/auth.json", want)
+			copies = append(copies, w.Mj("exec", id, "--", "printenv", "CODEX_HOME")+"/auth.json")
 		}
+		rig.Eventually(t, "the newest token to be everywhere", func() bool { // Codex may refresh more than once
+			tokens.mu.Lock()
+			defer tokens.mu.Unlock()
+			newest := strconv.Quote(tokens.tokens()["refresh_token"])
+			return tokens.generation > before && !slices.ContainsFunc(copies, func(file string) bool { return !strings.Contains(w.Read(file), newest) })
+		})
 	}
 	if tokens.reused > 0 {
 		t.Errorf("a spent token was offered %d times", tokens.reused)
