@@ -17,10 +17,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/containerd/containerd/api/services/tasks/v1"
 	"github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/defaults"
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"github.com/containerd/errdefs"
+	"github.com/containerd/errdefs/pkg/errgrpc"
 
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
@@ -133,7 +135,7 @@ func (d *Driver) Start(ctx context.Context, id driver.ID) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(deleteTask(ctx, id, container), writeNames(id, labels[networkLabel])); err != nil {
+	if err := cmp.Or(d.deleteTask(ctx, id, container), writeNames(id, labels[networkLabel])); err != nil {
 		return err
 	}
 	task, err := container.NewTask(ctx, cio.NullIO)
@@ -159,19 +161,31 @@ func (d *Driver) Stop(ctx context.Context, id driver.ID) error {
 	if exited, err := task.Wait(patient); err == nil && task.Kill(ctx, syscall.SIGTERM) == nil {
 		<-exited
 	}
-	return deleteTask(ctx, id, container)
+	return d.deleteTask(ctx, id, container)
 }
 
 // deleteTask kills and removes the task, if any, and its place on the network.
-func deleteTask(ctx context.Context, id driver.ID, container client.Container) error {
+func (d *Driver) deleteTask(ctx context.Context, id driver.ID, container client.Container) error {
 	task, err := container.Task(ctx, nil)
 	if err == nil {
 		_, err = task.Delete(ctx, client.WithProcessKill)
+	} else if errdefs.IsNotFound(err) {
+		err = d.forgetTask(ctx, container)
 	}
 	if err != nil && !errdefs.IsNotFound(err) {
 		return err
 	}
 	return unplug(ctx, id)
+}
+
+// forgetTask finishes a deletion that was cut short, after which containerd
+// neither finds the task nor lets its name be used.
+func (d *Driver) forgetTask(ctx context.Context, container client.Container) error {
+	c, err := d.connect(ctx)
+	if err == nil {
+		_, err = c.TaskService().Delete(ctx, &tasks.DeleteTaskRequest{ContainerID: container.ID()})
+	}
+	return errgrpc.ToNative(err)
 }
 
 // Delete implements [driver.Driver].
@@ -182,7 +196,7 @@ func (d *Driver) Delete(ctx context.Context, id driver.ID) error {
 	} else if err != nil {
 		return err
 	}
-	if err := deleteTask(ctx, id, container); err != nil {
+	if err := d.deleteTask(ctx, id, container); err != nil {
 		return err
 	}
 	return container.Delete(ctx, client.WithSnapshotCleanup)

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,7 +16,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/moby/locker"
+	"github.com/gofrs/flock"
 
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
@@ -29,11 +30,10 @@ type Engine struct {
 	owner  string
 	dir    string // holds a directory for each session
 	pulls  pulls
-	turns  locker.Locker // by session: a Remove waits for the Start that it is to undo
 }
 
-// longestStart allows for unpacking a large image, or booting a VM.
-const longestStart = 10 * time.Minute
+// longestStep allows for unpacking a large image, or booting a VM.
+const longestStep = 10 * time.Minute
 
 func newEngine(kind engine.Kind, d driver.Driver, owner, dataDir string) *Engine {
 	return &Engine{traits: kind.Traits(), driver: d, owner: owner, dir: filepath.Join(dataDir, "containers", string(kind))}
@@ -47,10 +47,28 @@ func (e *Engine) id(session string) (driver.ID, error) {
 	return driver.ID{Owner: e.owner, Session: session, Dir: filepath.Join(e.dir, session)}, nil
 }
 
-// turn waits for the session's turn, and returns what ends it.
-func (e *Engine) turn(id driver.ID) (end func()) {
-	e.turns.Lock(id.Session)
-	return func() { _ = e.turns.Unlock(id.Session) } // fails only for a name that is not locked
+// inTurn runs step when no other is under way for the session, not even in the
+// host of a daemon that has died, which sees its last step through. So must we:
+// a runtime goes on creating after its client has left, and containerd can't
+// start a task whose deletion was cancelled.
+func (e *Engine) inTurn(ctx context.Context, session string, step func(context.Context, driver.ID) error) error {
+	id, err := e.id(session)
+	if err != nil {
+		return err
+	}
+	// Sessions share a fixed set of files, since a lock's file can't be deleted safely.
+	path := filepath.Join(e.dir+".turns", fmt.Sprintf("%02x", byte(crc32.ChecksumIEEE([]byte(session)))))
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(path)
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestStep)
+	defer cancel()
+	return step(ctx, id)
 }
 
 // Probe implements [engine.Engine].
@@ -69,21 +87,19 @@ func (e *Engine) Probe(ctx context.Context) engine.Report {
 // Start implements [engine.Engine]. The image must have been pulled. A
 // container that was halted comes back with the worker of this spec.
 func (e *Engine) Start(ctx context.Context, spec engine.Spec) (notices []string, err error) {
-	id, err := e.id(spec.Session)
-	if err != nil {
-		return nil, err
-	}
-	defer e.turn(id)()
+	err = e.inTurn(ctx, spec.Session, func(ctx context.Context, id driver.ID) (err error) {
+		notices, err = e.start(ctx, id, spec)
+		return err
+	})
+	return notices, err
+}
+
+func (e *Engine) start(ctx context.Context, id driver.ID, spec engine.Spec) (notices []string, err error) {
 	facts, err := e.driver.Probe(ctx)
 	if err != nil {
 		return nil, err
 	}
-	state := e.driver.Check(ctx, id)
-
-	// A runtime goes on creating after its client has left, so we see it through too.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestStart)
-	defer cancel()
-	switch {
+	switch state := e.driver.Check(ctx, id); {
 	case errors.Is(state, engine.ErrGone):
 		notices, err = e.create(ctx, id, spec, facts)
 	case errors.Is(state, engine.ErrNotRunning):
@@ -149,10 +165,10 @@ func (e *Engine) bridge(ctx context.Context, id driver.ID) (rpc.Link, error) {
 
 // Halt implements [engine.Engine].
 func (e *Engine) Halt(ctx context.Context, session string) error {
-	id, err := e.id(session)
-	if err != nil {
-		return err
-	}
+	return e.inTurn(ctx, session, e.halt)
+}
+
+func (e *Engine) halt(ctx context.Context, id driver.ID) error {
 	if err := e.driver.Check(ctx, id); errors.Is(err, engine.ErrGone) || errors.Is(err, engine.ErrNotRunning) {
 		return nil
 	} else if err != nil {
@@ -164,11 +180,10 @@ func (e *Engine) Halt(ctx context.Context, session string) error {
 // Remove implements [engine.Engine]. The session's directory goes last, so
 // List names the session until all is gone.
 func (e *Engine) Remove(ctx context.Context, session string) error {
-	id, err := e.id(session)
-	if err != nil {
-		return err
-	}
-	defer e.turn(id)()
+	return e.inTurn(ctx, session, e.remove)
+}
+
+func (e *Engine) remove(ctx context.Context, id driver.ID) error {
 	if err := e.driver.Delete(ctx, id); err != nil {
 		return fmt.Errorf("remove %s from %s: %w", id.Name(), e.traits.Title, err)
 	}
