@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/machine"
 )
 
 func (m *Manager) serveDestroy(ctx context.Context, req api.DestroyRequest) (api.Outcome, error) {
@@ -20,7 +21,7 @@ func (op *operation) destroy(ctx context.Context, req api.DestroyRequest) error 
 	if !req.Yes {
 		work, err := op.unsaved(ctx)
 		switch {
-		case isTrouble(err) && r.Site.exists():
+		case errors.Is(err, machine.ErrUnreachable) && r.Site.exists():
 			return api.ErrConfirm.Errorf("%s is on %s, which is unreachable. It leaves the list, but its agent and files stay there until `mj recover` finds them.", r.Title, r.Machine)
 		case err != nil:
 			return api.ErrConfirm.Errorf("It is not known whether %s has work that exists nowhere else: %v", r.Title, err)
@@ -30,7 +31,7 @@ func (op *operation) destroy(ctx context.Context, req api.DestroyRequest) error 
 	}
 	if r.Site.exists() {
 		switch err := op.suspend(ctx, stop{spare: req.From}); {
-		case isTrouble(err) && req.Yes && r.Machine != api.LocalMachine:
+		case errors.Is(err, machine.ErrUnreachable) && req.Yes && r.Machine != api.LocalMachine:
 			// With no archive of it, nothing there may be torn down.
 			op.noticef("%s is unreachable, so the session's agent and files stay there: `mj recover` will find them", r.Machine)
 			op.unfollow(op.session)

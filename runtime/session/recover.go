@@ -25,16 +25,13 @@ type stray struct {
 // strays looks in the archives and on every machine. An environment goes
 // before an archive of the same session, being newer.
 func (m *Manager) strays(ctx context.Context) (found map[string]stray, warnings []string, err error) {
+	earlier := m.records() // an environment that is being made or removed is in one of the two
 	environments, warnings := m.environments(ctx)
+	known := m.records()
 	holdings, err := m.archives.All()
 	if err != nil {
 		return nil, nil, err
 	}
-	known := map[string]record{}
-	for _, r := range m.where(func(*record) bool { return true }) {
-		known[r.ID] = r
-	}
-
 	found = map[string]stray{}
 	for _, holding := range holdings {
 		r, stored := known[holding.Header.Session]
@@ -50,8 +47,8 @@ func (m *Manager) strays(ctx context.Context) (found map[string]stray, warnings 
 	}
 	for _, env := range environments {
 		id, at := env.Place.Session, site{Machine: env.machine, Place: env.Place}
-		if r := known[id]; m.accountsFor(r, at) {
-			continue
+		if m.accountsFor(known[id], at) || m.accountsFor(earlier[id], at) || found[id].record.Site.Used {
+			continue // the last: an engine that two accounts share, and only one has the note
 		}
 		r := record{Session: api.Session{ID: id, Title: id, Target: m.refresher.TargetOf(at.Machine, string(at.Place.Engine))}}
 		if json.Unmarshal(env.Note, &r) != nil {
@@ -66,6 +63,14 @@ func (m *Manager) strays(ctx context.Context) (found map[string]stray, warnings 
 		found[id] = stray{api.Found{ID: id, Title: r.Title, Target: r.Target, Where: api.Orphaned, Since: r.Created}, r}
 	}
 	return found, warnings, nil
+}
+
+func (m *Manager) records() map[string]record {
+	all := map[string]record{}
+	for _, r := range m.where(func(*record) bool { return true }) {
+		all[r.ID] = r
+	}
+	return all
 }
 
 // accountsFor reports whether an environment is one that r knows of, perhaps by
