@@ -215,6 +215,9 @@ func (op *operation) abandon(ctx context.Context, why string) {
 			before.Archive = r.Archive // a restore may have written a newer one
 			r.become(before)
 		}
+		if r.Unborn {
+			r.Destroyed = time.Now()
+		}
 		if r.Archive == nil {
 			r.enter(api.Failed, why)
 		} else {
