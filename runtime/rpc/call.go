@@ -81,35 +81,33 @@ type Pipe interface {
 // A Stream is the caller's end of a [Duplex]. Read gives io.EOF once the
 // handler has no more to send, and the handler's error if it failed.
 type Stream struct {
+	*inlet
 	call *call
-	data *io.PipeReader
 
-	done   chan struct{} // closed when the two below are set
-	result []byte
-	err    error
+	done    chan struct{} // closed when the two below are set
+	result  []byte
+	failure error
 }
 
 // newStream follows c all along, so that a caller busy writing still gets
 // progress, and is stopped by a handler that fails.
 func newStream(c *call) *Stream {
-	r, w := io.Pipe()
-	s := &Stream{call: c, data: r, done: make(chan struct{})}
+	s := &Stream{inlet: newInlet(), call: c, done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
-		defer context.AfterFunc(c.ctx, func() { w.CloseWithError(context.Cause(c.ctx)) })()
-		s.result, s.err = c.follow(func(data []byte) bool {
+		defer context.AfterFunc(c.ctx, func() { s.end(context.Cause(c.ctx)) })()
+		s.result, s.failure = c.follow(func(data []byte) bool {
 			if data == nil {
-				w.Close()
+				s.end(nil)
 			}
-			_, _ = w.Write(data) // fails once the caller wants no more
+			s.put(data)
 			return true
 		})
-		w.CloseWithError(s.err)
+		s.end(s.failure)
 	}()
 	return s
 }
 
-func (s *Stream) Read(p []byte) (int, error)  { return s.data.Read(p) }
 func (s *Stream) Write(p []byte) (int, error) { return s.call.frames.writeData(p) }
 
 // CloseWrite gives the handler io.EOF.
@@ -118,12 +116,13 @@ func (s *Stream) CloseWrite() error { return s.call.frames.write(kindEOF, nil) }
 // Close cancels the handler if it is still running.
 func (s *Stream) Close() error {
 	s.call.close()
-	return s.data.Close()
+	s.end(io.ErrClosedPipe)
+	return nil
 }
 
 // wait drops what data is left and returns the response.
 func (s *Stream) wait() ([]byte, error) {
-	s.data.Close()
+	s.end(io.ErrClosedPipe)
 	<-s.done
-	return s.result, s.err
+	return s.result, s.failure
 }

@@ -86,7 +86,7 @@ func (s *Server) lookup(method string) handler {
 
 // A serverPipe is the handler's end of a call.
 type serverPipe struct {
-	*io.PipeReader
+	*inlet
 	frames *frames
 	cancel context.CancelFunc
 }
@@ -94,8 +94,8 @@ type serverPipe struct {
 // newServerPipe keeps reading even for a handler that never does, since the
 // end of the connection is what cancels it.
 func newServerPipe(ctx context.Context, f *frames, cancel context.CancelFunc) *serverPipe {
-	r, w := io.Pipe()
-	context.AfterFunc(ctx, func() { w.CloseWithError(ErrLost) })
+	in := newInlet()
+	context.AfterFunc(ctx, func() { in.end(ErrLost) })
 	go func() {
 		for {
 			k, body, err := f.read()
@@ -105,19 +105,20 @@ func newServerPipe(ctx context.Context, f *frames, cancel context.CancelFunc) *s
 				f.conn.Close() // frees a handler that is blocked in a write
 				return
 			case k == kindEOF:
-				w.Close()
+				in.end(nil)
 			case k == kindData:
-				_, _ = w.Write(body) // fails once the handler wants no more
+				in.put(body)
 			}
 		}
 	}()
-	return &serverPipe{PipeReader: r, frames: f, cancel: cancel}
+	return &serverPipe{inlet: in, frames: f, cancel: cancel}
 }
 
 func (p *serverPipe) Write(b []byte) (int, error) { return p.frames.writeData(b) }
 func (p *serverPipe) CloseWrite() error           { return p.frames.write(kindEOF, nil) }
 
 func (p *serverPipe) Close() error {
+	p.end(io.ErrClosedPipe)
 	p.cancel()
-	return p.PipeReader.Close()
+	return nil
 }
