@@ -27,15 +27,15 @@ func call[Req, Resp any](d *desk, title string, method rpc.Method[Req, Resp], re
 }
 
 // confirmed is call for a request that the daemon may answer with a question.
-// yes points into req.
-func confirmed[Req, Resp any](d *desk, title string, method rpc.Method[Req, Resp], req *Req, yes *bool, done func(Resp)) {
+// consent points into req.
+func confirmed[Req, Resp any](d *desk, title string, method rpc.Method[Req, Resp], req *Req, consent *api.Consent, done func(Resp)) {
 	ask := func(ctx context.Context) (Resp, error) { return method.Call(ctx, d.daemon, *req) }
 	ui.Await(d.App, title, ask, func(resp Resp, err error) {
 		switch {
 		case errors.Is(err, api.ErrConfirm):
 			d.Confirm(title, err.Error(), "go ahead", func() {
-				*yes = true
-				call(d, title, method, *req, done)
+				consent.Agree(err)
+				confirmed(d, title, method, req, consent, done)
 			})
 		case err != nil:
 			d.Error(title, err)

@@ -29,10 +29,10 @@ func (d *desk) newSession(target string) {
 		}
 		w.New(d.directory(), func(req api.RaceRequest, shown api.Plan) {
 			if req.Count == 1 && len(req.Profiles) == 1 && len(req.Targets) == 1 {
-				confirmed(d, "New session", api.New, &req.New, &req.New.Yes, d.launched(depth, shown))
+				confirmed(d, "New session", api.New, &req.New, &req.New.Consent, d.launched(depth, shown))
 				return
 			}
-			confirmed(d, "New race", api.Race, &req, &req.New.Yes, func(outcomes []api.Outcome) {
+			confirmed(d, "New race", api.Race, &req, &req.New.Consent, func(outcomes []api.Outcome) {
 				var id string
 				for _, outcome := range outcomes {
 					id = cmp.Or(id, outcome.Session.Race)
@@ -49,7 +49,7 @@ func (d *desk) relaunch(verb string, method rpc.Method[api.ResumeRequest, api.Ou
 	depth := d.Depth()
 	d.withWizard(func(w *wizard.Wizard) {
 		w.Resume(verb, s, func(req api.ResumeRequest, shown api.Plan) {
-			launch := func() { confirmed(d, verb+" "+s.Title, method, &req, &req.Yes, d.launched(depth, shown)) }
+			launch := func() { confirmed(d, verb+" "+s.Title, method, &req, &req.Consent, d.launched(depth, shown)) }
 			if risk := busy(s) + overlaid(s); method == api.Move && risk != "" {
 				d.offer("Move "+s.Title+"?", risk, "move", launch)
 			} else {

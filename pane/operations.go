@@ -61,7 +61,9 @@ func overlaid(s api.Session) string {
 
 func (d *desk) restart(s api.Session, upgrade bool) {
 	req := &api.RestartRequest{Caller: d.quiet(), Session: s.ID, Upgrade: upgrade}
-	restart := func() { confirmed(d, "Restart "+s.Title, api.Restart, req, &req.Yes, d.report("Restarted "+s.Title)) }
+	restart := func() {
+		confirmed(d, "Restart "+s.Title, api.Restart, req, &req.Consent, d.report("Restarted "+s.Title))
+	}
 	if s.State != api.Running || s.Interrupted || s.Activity == api.Exited {
 		restart()
 		return
@@ -76,7 +78,7 @@ func (d *desk) checkpoint(s api.Session) {
 func (d *desk) destroy(s api.Session) {
 	req := &api.DestroyRequest{Session: s.ID}
 	d.Confirm("Destroy "+s.Title+"?", busy(s)+"The session leaves the list. For 7 days `mj recover` can bring it back.", "destroy", func() {
-		confirmed(d, "Destroy "+s.Title, api.Destroy, req, &req.Yes, d.report("Destroyed "+s.Title))
+		confirmed(d, "Destroy "+s.Title, api.Destroy, req, &req.Consent, d.report("Destroyed "+s.Title))
 	})
 }
 

@@ -1,6 +1,7 @@
 package pane_test
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strings"
@@ -72,11 +73,11 @@ func TestTheTargetsPaneShowsCapacityAndWhatIsWrong(t *testing.T) {
 	term.WaitFor("Runtimes…")
 }
 
-func TestTheDaemonsQuestionNeedsAnExplicitYes(t *testing.T) {
+func TestEachOfTheDaemonsQuestionsNeedsAnExplicitYes(t *testing.T) {
 	s := newStage(t)
 	api.Restart.Handle(&s.Server, func(_ context.Context, req api.RestartRequest) (api.Outcome, error) {
-		if !req.Yes || !req.Upgrade {
-			return api.Outcome{}, api.ErrConfirm.Errorf("what was written outside the workspace will be lost")
+		if err := cmp.Or(req.Ask("what was written outside the workspace will be lost"), req.Ask("its setup has changed")); err != nil || !req.Upgrade {
+			return api.Outcome{}, err
 		}
 		return api.Outcome{Notices: []string{"the image is newer"}}, nil
 	})
@@ -84,5 +85,7 @@ func TestTheDaemonsQuestionNeedsAnExplicitYes(t *testing.T) {
 	term.Press("Enter")
 	term.WaitFor("will be lost", "y go ahead")
 	term.Press("Enter", "y")
+	term.WaitFor("its setup has changed")
+	term.Press("y")
 	term.WaitFor("the image is newer")
 }

@@ -34,9 +34,9 @@ func call[Req, Resp any](ctx context.Context, method rpc.Method[Req, Resp], req 
 	return resp, err
 }
 
-// confirmed is call for a request that may be answered with a question. yes
-// points into req.
-func confirmed[Req, Resp any](ctx context.Context, method rpc.Method[Req, Resp], req *Req, yes *bool) (Resp, error) {
+// confirmed is call for a request that may be answered with a question.
+// consent points into req.
+func confirmed[Req, Resp any](ctx context.Context, method rpc.Method[Req, Resp], req *Req, consent *api.Consent) (Resp, error) {
 	resp, err := call(ctx, method, *req)
 	if !errors.Is(err, api.ErrConfirm) {
 		return resp, err
@@ -49,8 +49,8 @@ func confirmed[Req, Resp any](ctx context.Context, method rpc.Method[Req, Resp],
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		return resp, errors.New("nothing was done")
 	}
-	*yes = true
-	return call(ctx, method, *req)
+	consent.Agree(err)
+	return confirmed(ctx, method, req, consent)
 }
 
 // textArg returns arg, or standard input if arg is "-".

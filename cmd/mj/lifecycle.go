@@ -59,7 +59,7 @@ func restartCommand() *cobra.Command {
 	restart := func(cmd *cobra.Command, session string) (api.Outcome, error) {
 		req := req
 		req.Caller, req.Session = scriptCaller(), session
-		return confirmed(cmd.Context(), api.Restart, &req, &req.Yes)
+		return confirmed(cmd.Context(), api.Restart, &req, &req.Consent)
 	}
 	cmd := onSession(sessionGroup, "restart SESSION", "Start the agent again, on the same files and conversation",
 		"  mj restart fix-login\n  mj restart --interrupted   # after a reboot",
@@ -104,7 +104,7 @@ func destroyCommand() *cobra.Command {
 		"  mj destroy fix-login --yes",
 		func(cmd *cobra.Command, args []string) error {
 			req.Session, req.From = args[0], survivor()
-			outcome, err := confirmed(cmd.Context(), api.Destroy, &req, &req.Yes)
+			outcome, err := confirmed(cmd.Context(), api.Destroy, &req, &req.Consent)
 			if err != nil {
 				return err
 			}

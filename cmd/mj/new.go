@@ -84,7 +84,7 @@ func newCommand() *cobra.Command {
 			return runRace(cmd, race)
 		}
 		req.Profile, req.Target = strings.Join(race.Profiles, ""), strings.Join(race.Targets, "")
-		outcome, err := confirmed(cmd.Context(), api.New, req, &req.Yes)
+		outcome, err := confirmed(cmd.Context(), api.New, req, &req.Consent)
 		if err != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func newCommand() *cobra.Command {
 }
 
 func runRace(cmd *cobra.Command, race api.RaceRequest) error {
-	outcomes, err := confirmed(cmd.Context(), api.Race, &race, &race.New.Yes)
+	outcomes, err := confirmed(cmd.Context(), api.Race, &race, &race.New.Consent)
 	if err != nil {
 		return err
 	}

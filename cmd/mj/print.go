@@ -111,7 +111,7 @@ func (f *rootFlags) run(cmd *cobra.Command, _ []string) (err error) {
 		return f.print(cmd)
 	}
 	f.New.Council = string(f.Mode)
-	outcome, err := confirmed(cmd.Context(), api.New, &f.New, &f.New.Yes)
+	outcome, err := confirmed(cmd.Context(), api.New, &f.New, &f.New.Consent)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func recoverCommand() *cobra.Command {
 			return findLost(cmd, all)
 		case remove:
 			verb, removal.Session = "removed ", args[0]
-			outcome, err = confirmed(cmd.Context(), api.RemoveOrphan, &removal, &removal.Yes)
+			outcome, err = confirmed(cmd.Context(), api.RemoveOrphan, &removal, &removal.Consent)
 		default:
 			outcome, err = call(cmd.Context(), api.Recover, api.Ref{Session: args[0]})
 		}

@@ -30,7 +30,7 @@ func resumeCommand(method rpc.Method[api.ResumeRequest, api.Outcome], name, shor
 		if cmd.Flags().Changed("mount") {
 			req.Mounts = new(append([]api.Mount{}, mounts...)) // as null it would mean "keep them"
 		}
-		outcome, err := confirmed(cmd.Context(), method, &req, &req.Yes)
+		outcome, err := confirmed(cmd.Context(), method, &req, &req.Consent)
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
-func init() { root.AddCommand(diffCommand(), landCommand(), diskCommand()) }
+func init() { root.AddCommand(diffCommand(), landCommand(), checkCommand(), diskCommand()) }
 
 func diffCommand() *cobra.Command {
 	var req api.DiffRequest
@@ -116,6 +116,21 @@ func describeLanding(l api.Landed) string {
 		line += ", and on into " + l.Into
 	}
 	return line
+}
+
+func checkCommand() *cobra.Command {
+	return onSession(workGroup, "check SESSION", "Run the project's check command beside the agent, and fail if it does",
+		"  mj check fix-login && mj land fix-login",
+		func(cmd *cobra.Command, args []string) error {
+			result, err := call(cmd.Context(), api.RunCheck, api.Ref{Session: args[0]})
+			if err == nil {
+				err = report(cmd, result, func() { fmt.Print(printable(result.Output)) })
+			}
+			if err == nil && result.ExitCode != 0 {
+				err = fmt.Errorf("the check failed: `%s` exited with %d", result.Command, result.ExitCode)
+			}
+			return err
+		})
 }
 
 func diskCommand() *cobra.Command {

@@ -111,7 +111,6 @@ func (s *settings) editRuntime(e *editor, t config.Target) {
 	}
 	e.implied("machine", func() string { return remote(machine.Value) })
 	e.flag("Enabled", "enabled", !t.Disabled, true, "offer it for new sessions")
-	e.flag("GitHub token", "git_credentials", t.GitCredentials, true, "give sessions there your token")
 
 	container := func() bool { return kind.Value != config.Bare }
 	e.when(func() bool { return !container() && machine.Value != config.Local },
@@ -121,6 +120,7 @@ func (s *settings) editRuntime(e *editor, t config.Target) {
 		e.choice("Pull policy", "pull_policy", t.PullPolicy, config.PullPolicies, ""),
 		e.text("Platform", "platform", "the machine's own", "such as linux/arm64"),
 		e.choice("Network", "network", t.Network, config.Networks, "private has a way out"),
+		e.flag("Git credentials", "git_credentials", t.GitCredentials, true, "let the agent push, with your token"),
 		e.text("CPUs", "cpus", "", "for a session that names no size"),
 		e.text("Memory", "memory", "", "such as 16g"))
 

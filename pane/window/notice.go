@@ -143,33 +143,34 @@ func (w *window) restart(ctx context.Context) {
 	if !w.presence.Session.Interrupted {
 		req.Caller.Env = nil // the worker remembers a better one than a pane's
 	}
-	w.operate(ctx, "↑ restarting", func(ctx context.Context, daemon rpc.Dialer, yes bool) (api.Outcome, error) {
-		req.Yes = yes
+	w.operate(ctx, "↑ restarting", func(ctx context.Context, daemon rpc.Dialer, consent api.Consent) (api.Outcome, error) {
+		req.Consent = consent
 		return api.Restart.Call(ctx, daemon, req)
-	}, false)
+	}, api.Consent{})
 }
 
 func (w *window) stop(ctx context.Context) {
-	w.operate(ctx, "↓ stopping", func(ctx context.Context, daemon rpc.Dialer, _ bool) (api.Outcome, error) {
+	w.operate(ctx, "↓ stopping", func(ctx context.Context, daemon rpc.Dialer, _ api.Consent) (api.Outcome, error) {
 		return api.Stop.Call(ctx, daemon, api.StopRequest{Session: w.id})
-	}, false)
+	}, api.Consent{})
 }
 
 // operate makes a call in the background, and shows its progress and failure.
-func (w *window) operate(ctx context.Context, doing string, call func(context.Context, rpc.Dialer, bool) (api.Outcome, error), yes bool) {
+func (w *window) operate(ctx context.Context, doing string, call func(context.Context, rpc.Dialer, api.Consent) (api.Outcome, error), consent api.Consent) {
 	w.busy, w.question = doing, nil
 	go func() {
 		daemon, err := api.Connect(ctx)
 		if err == nil {
 			w.wakeDaemon(ctx)
-			_, err = call(rpc.WithProgress(ctx, func(line string) { w.do(ctx, func() { w.busy = because(doing, line) }) }), daemon, yes)
+			_, err = call(rpc.WithProgress(ctx, func(line string) { w.do(ctx, func() { w.busy = because(doing, line) }) }), daemon, consent)
 		}
 		w.do(ctx, func() {
 			if w.busy = ""; err != nil {
 				w.tell(err.Error())
 			}
 			if errors.Is(err, api.ErrConfirm) {
-				w.question = func() { w.operate(ctx, doing, call, true) }
+				consent.Agree(err)
+				w.question = func() { w.operate(ctx, doing, call, consent) }
 			}
 		})
 	}()

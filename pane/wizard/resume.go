@@ -32,6 +32,10 @@ func (w *Wizard) Resume(verb string, s api.Session, submit func(req api.ResumeRe
 		carry.Text, names.Value = "Send them to "+w.targets.first(), ui.Styled(ui.Dim, abridge(plan.Ignored, 5))
 		return box.apply(plan)
 	}
+	planning := api.PlanResume
+	if verb == "Fork" {
+		planning = api.PlanFork
+	}
 	r.prepare = func() (planner, func(api.Plan)) {
 		size, mounts, ok := box.read()
 		if !ok {
@@ -41,7 +45,7 @@ func (w *Wizard) Resume(verb string, s api.Session, submit func(req api.ResumeRe
 			Caller: w.Caller, Session: s.ID, Profile: w.profiles.first(), Target: w.targets.first(),
 			Size: size, Mounts: &mounts, CarryIgnored: carry.Checked,
 		}
-		return func(ctx context.Context) (api.Plan, error) { return api.PlanResume.Call(ctx, w.Dial, req) },
+		return func(ctx context.Context) (api.Plan, error) { return planning.Call(ctx, w.Dial, req) },
 			func(shown api.Plan) { submit(req, shown) }
 	}
 	reset := func() {

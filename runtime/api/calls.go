@@ -6,10 +6,6 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
-// ErrConfirm is a question: nothing has been done, and the same request with
-// Yes set goes ahead.
-const ErrConfirm rpc.Code = "confirm"
-
 // ErrNoSession means that no session has that id, prefix or title.
 const ErrNoSession rpc.Code = "no such session"
 
@@ -102,7 +98,7 @@ type StopRequest struct {
 type DestroyRequest struct {
 	Session string `json:"session"`
 	From    int    `json:"from,omitempty"` // as in a StopRequest
-	Yes     bool   `json:"yes,omitempty"`
+	Consent
 }
 
 // A DoctorRequest with Smoke also creates and removes a container on each target.

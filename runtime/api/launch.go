@@ -17,7 +17,8 @@ const (
 	ListChoices  rpc.Method[rpc.None, Choices]     = "choices"
 	CompletePath rpc.Method[PathRequest, []string] = "complete-path"
 	PlanNew      rpc.Method[NewRequest, Plan]      = "plan-new"
-	PlanResume   rpc.Method[ResumeRequest, Plan]   = "plan-resume" // also for Move and Fork
+	PlanResume   rpc.Method[ResumeRequest, Plan]   = "plan-resume" // also for Move
+	PlanFork     rpc.Method[ResumeRequest, Plan]   = "plan-fork"
 )
 
 // A Caller says where a request comes from.
@@ -45,7 +46,7 @@ type NewRequest struct {
 	Size     Size     `json:"size,omitzero"`
 	SaveSize bool     `json:"save_size,omitempty"` // as the default for that machine
 	Council  string   `json:"council,omitempty"`   // a permission mode makes it a Council session
-	Yes      bool     `json:"yes,omitempty"`
+	Consent
 }
 
 // A ResumeRequest leaves a field empty to keep what the session had.
@@ -60,7 +61,7 @@ type ResumeRequest struct {
 	// CarryIgnored lets ignored files, such as .env, reach a container or
 	// another machine. Without it they stay archived for the way back.
 	CarryIgnored bool `json:"carry_ignored,omitempty"`
-	Yes          bool `json:"yes,omitempty"`
+	Consent
 }
 
 // A RestartRequest starts the harness again on the same files.
@@ -68,7 +69,7 @@ type RestartRequest struct {
 	Caller  Caller `json:"caller"`
 	Session string `json:"session"`
 	Upgrade bool   `json:"upgrade,omitempty"` // in a new container, from the refreshed image
-	Yes     bool   `json:"yes,omitempty"`
+	Consent
 }
 
 // An Outcome is a session after an operation, and what the user should know.

@@ -66,6 +66,7 @@ func (h *Home) open(p place) (d *definition, dir string, err error) {
 func (h *Home) Serve(s *rpc.Server) {
 	inspectCall.Handle(s, inspect)
 	receiveCall.Handle(s, h.receive)
+	projectSettingsCall.Handle(s, findProjectSettings)
 	h.serveLogins(s)
 }
 

@@ -59,7 +59,7 @@ func (l *Logins) Attach(ctx context.Context, worker rpc.Dialer, seat Seat) error
 			if err != nil {
 				return err
 			}
-			if err := h.take(ctx, held); err != nil {
+			if err := h.take(ctx, held, seat.origin()); err != nil {
 				slog.Error("a refreshed login could not be saved", "profile", seat.Profile.ID, "error", err)
 			}
 		}
@@ -98,15 +98,15 @@ func (l *Logins) Collect(ctx context.Context, worker rpc.Dialer, seat Seat) erro
 		if err != nil {
 			return err
 		}
-		return h.take(ctx, held)
+		return h.take(ctx, held, seat.origin())
 	}
 	return rpc.ErrLost
 }
 
-func (h *hub) take(ctx context.Context, held login) error {
+func (h *hub) take(ctx context.Context, held login, from origin) error {
 	h.writing.Lock()
 	defer h.writing.Unlock()
-	return h.source.accept(ctx, held, false)
+	return h.source.accept(ctx, held, from)
 }
 
 // join returns the hub of a profile's home, which is watched while it has copies.

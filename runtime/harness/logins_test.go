@@ -245,18 +245,21 @@ func TestAKeychainLoginIsSharedOnTheMacAndCopiedElsewhere(t *testing.T) {
 	}
 }
 
-func TestATokenThatNamesNoAccountStaysInItsSession(t *testing.T) {
-	for access, want := range map[string]string{"opaque": "refresh-0", "$JWT": "refresh-1"} {
+func TestATokenThatNamesNoAccountComesOnlyFromThisMachine(t *testing.T) {
+	for _, c := range []struct{ machine, access, want string }{
+		{"far", "opaque", "refresh-0"}, {"far", "$JWT", "refresh-1"}, {api.LocalMachine, "opaque", "refresh-2"}, {api.LocalMachine, "$JWT", "refresh-1"},
+	} {
 		f, req, s := loginFormats[2], request(t, harness.OpenCode, scratch(t)), newMachine(t).newSeat()
-		f.text = `{"maker":{"type":"oauth","access":"` + access + `","refresh":"$TOKEN","expires":$MILLI}}`
+		f.text = `{"maker":{"type":"oauth","access":"` + c.access + `","refresh":"$TOKEN","expires":$MILLI}}`
 		f.write(t, req.Profile.Home, "me", 0)
 		home := s.prepare(req, harness.Site{}).Home
+		req.Target.Machine = c.machine
 		for n, who := range []string{"me", "somebody"} {
 			f.write(t, home, who, n+1)
 			check(t, new(harness.Logins).Collect(t.Context(), s.worker, req.Seat))
 		}
-		if got := f.token(req.Profile.Home); got != want {
-			t.Errorf("with the access token %s the source has %s", access, got)
+		if got := f.token(req.Profile.Home); got != c.want {
+			t.Errorf("with %+v the source has %s", c, got)
 		}
 	}
 }

@@ -108,6 +108,6 @@ func (h *Home) furnish(ctx context.Context, d *definition, p *plan) error {
 		return nil
 	}
 	// The last agent may have refreshed while no daemon was there to see.
-	newest, _ := v.merge(p.Login, left, false)
+	newest, _ := v.merge(p.Login, left, p.origin())
 	return v.write(ctx, newest)
 }

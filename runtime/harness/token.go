@@ -44,10 +44,27 @@ type login struct {
 // later ones.
 const farthestStamp = 400 * 24 * time.Hour
 
+// An origin is where the offer of a login comes from.
+type origin int
+
+const (
+	fromAfar   origin = iota // a session behind a boundary
+	fromHere                 // a session that could as well write the user's home
+	fromSource               // that home
+)
+
+func (s Seat) origin() origin {
+	if s.local() {
+		return fromHere
+	}
+	return fromAfar
+}
+
 // merge returns held with each grant that offered has a newer one of, for the
-// same account. Nothing else passes, unless the offer is trusted: then held also
-// gets the grants that it lacks.
-func (f loginFile) merge(held, offered login, trusted bool) (merged login, changed bool) {
+// same account. Nothing else passes, but from the source held also gets the
+// grants that it lacks.
+func (f loginFile) merge(held, offered login, from origin) (merged login, changed bool) {
+	trusted := from == fromSource
 	if len(held.File) == 0 && trusted {
 		return offered, len(offered.File) > 0
 	}
@@ -62,7 +79,7 @@ func (f loginFile) merge(held, offered login, trusted bool) (merged login, chang
 			switch {
 			case g.issued(fresh).IsZero() || time.Until(g.issued(fresh)) > farthestStamp:
 				continue
-			case !trusted && g.account != nil && g.owner(fresh) == "": // it could be anybody's
+			case from == fromAfar && g.account != nil && g.owner(fresh) == "": // it could be anybody's
 				continue
 			case old == nil && trusted:
 				maps.Copy(mine.ensure(keys...), fresh)

@@ -94,12 +94,12 @@ func (v vault) write(ctx context.Context, l login) error {
 }
 
 // accept takes what is newer from an offer. The caller excludes our other writers.
-func (v vault) accept(ctx context.Context, offered login, trusted bool) error {
+func (v vault) accept(ctx context.Context, offered login, from origin) error {
 	held, err := v.read(ctx)
 	if err != nil {
 		return err
 	}
-	if merged, changed := v.merge(held, offered, trusted); changed {
+	if merged, changed := v.merge(held, offered, from); changed {
 		return v.write(ctx, merged)
 	}
 	return nil
@@ -159,6 +159,6 @@ func (h *Home) serveLogins(s *rpc.Server) {
 		}
 		h.loginMu.Lock()
 		defer h.loginMu.Unlock()
-		return none, d.copy(dir).accept(ctx, o.Login, true)
+		return none, d.copy(dir).accept(ctx, o.Login, fromSource)
 	})
 }

@@ -79,6 +79,8 @@ func (h *host) server() *rpc.Server {
 	wire.Pull.Handle(s, h.pull)
 	wire.PutWorker.Handle(s, h.putWorker)
 	wire.Smoke.Handle(s, h.smoke)
+	wire.Volumes.Handle(s, h.volumes)
+	wire.CollectVolumes.Handle(s, h.collectVolumes)
 	wire.Start.Handle(s, h.start)
 	wire.Halt.Handle(s, h.halt)
 	wire.Remove.Handle(s, h.remove)

@@ -71,6 +71,9 @@ func (m *Manager) planRemotes(ctx context.Context, p *plan) (projects []workspac
 		p.bundle.Repositories = append(p.bundle.Repositories,
 			workspace.Repository{URL: project.URL, PushURL: project.PushURL, Dir: path.Join(engine.WorkspaceDir, member.Destination)})
 	}
+	for _, address := range p.bundle.NeedKeys() {
+		p.Notices = append(p.Notices, "no SSH key goes into a container, so the agent can't push to "+address+": `mj land` brings its work here")
+	}
 	return projects, nil
 }
 

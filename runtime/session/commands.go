@@ -5,8 +5,11 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"strings"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/state/config"
 )
@@ -57,17 +60,31 @@ func (m *Manager) planCommands(ctx context.Context, p *plan) error {
 	return nil
 }
 
-// approve asks about the repository's commands, unless yes is the answer.
-func (m *Manager) approve(p *plan, yes bool) error {
-	if p.commands.unapproved == "" {
+// approve takes a request's answers, and asks about the repository's commands.
+func (m *Manager) approve(p *plan, consent api.Consent) error {
+	described := p.commands.unapproved
+	if p.consent = consent; described == "" {
 		return nil
 	}
-	if !yes {
-		return api.ErrConfirm.Errorf("This repository's %s has commands that will run as you on %s, outside any container:%s",
-			config.RepositoryFile, p.target.ID, p.commands.unapproved)
+	if err := consent.Ask("This repository's %s has commands that will run as you on %s, outside any container:%s",
+		config.RepositoryFile, p.target.ID, described); err != nil {
+		return err
 	}
-	described := p.commands.unapproved
 	m.learn(func(h *habits) { h.Approved = with(h.Approved, p.draft.Source.Key, described) })
 	p.commands.unapproved = ""
 	return nil
+}
+
+// admit asks before files that were written behind a boundary get to run
+// commands on a bare target. They are in dir, as worker sees it.
+func (p *plan) admit(ctx context.Context, worker rpc.Dialer, dir string) error {
+	runners, err := harness.ProjectSettings(ctx, worker, dir)
+	if p.commands.Setup != "" {
+		runners = append(runners, "the setup command")
+	}
+	if err != nil || len(runners) == 0 {
+		return err
+	}
+	return p.consent.Ask("The session's files were written in a container or on another machine. On %s they can run commands as you, through:\n  %s",
+		p.target.ID, strings.Join(runners, "\n  "))
 }

@@ -18,7 +18,7 @@ func (m *Manager) serveDestroy(ctx context.Context, req api.DestroyRequest) (api
 // destroy is a stop, and then the trash.
 func (op *operation) destroy(ctx context.Context, req api.DestroyRequest) error {
 	r := op.record()
-	if !req.Yes {
+	if !req.Given() {
 		work, err := op.unsaved(ctx)
 		switch {
 		case errors.Is(err, machine.ErrUnreachable) && r.Site.exists():
@@ -31,7 +31,7 @@ func (op *operation) destroy(ctx context.Context, req api.DestroyRequest) error 
 	}
 	if r.Site.exists() {
 		switch err := op.suspend(ctx, stop{spare: req.From}); {
-		case errors.Is(err, machine.ErrUnreachable) && req.Yes && r.Machine != api.LocalMachine:
+		case errors.Is(err, machine.ErrUnreachable) && req.Given() && r.Machine != api.LocalMachine:
 			// With no archive of it, nothing there may be torn down.
 			op.noticef("%s is unreachable, so the session's agent and files stay there: `mj recover` will find them", r.Machine)
 			op.unfollow(op.session)

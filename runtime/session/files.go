@@ -111,7 +111,7 @@ func (op *operation) restore(ctx context.Context, p *plan, started func() (site,
 	r := op.record()
 	w := op.workspace(r, at)
 	w.Conversation.Dir = harness.NewHome(at.StateDir).RestoreDir()
-	options := workspace.RestoreOptions{CarryIgnored: p.carry, Meta: r.meta()}
+	options := workspace.RestoreOptions{CarryIgnored: p.carry, Meta: r.meta(), Personal: p.project.Returning()}
 	if p.container() {
 		options.Personal = p.bundle.Personal
 	}
@@ -122,11 +122,16 @@ func (op *operation) restore(ctx context.Context, p *plan, started func() (site,
 	op.notice(restored.Notices...)
 	op.stockSoon(p)
 	op.show(op.session, func(r *record) { r.Archive = new(api.Archive(restored.Archive)) })
+	if restored.Distrusted {
+		if err := p.admit(ctx, op.worker(at), r.Cwd); err != nil {
+			return err
+		}
+	}
 	return op.setBases(restored.Checkouts)
 }
 
-// offerOlder answers a damaged archive with the one before it, if yes says so.
-func (op *operation) offerOlder(ctx context.Context, damage error, yes bool) error {
+// offerOlder answers a damaged archive with the one before it, if the user agrees.
+func (op *operation) offerOlder(ctx context.Context, damage error, consent api.Consent) error {
 	r := op.record()
 	older, found, err := op.archives.LastGood(ctx, r.ID)
 	switch {
@@ -134,8 +139,9 @@ func (op *operation) offerOlder(ctx context.Context, damage error, yes bool) err
 		return errors.Join(damage, err)
 	case !found:
 		return fmt.Errorf("%w, and there is no earlier one: restore %s from a backup", damage, filepath.Dir(r.Archive.Path))
-	case !yes:
-		return api.ErrConfirm.Errorf("%v.\nThe archive of %s is whole. Resuming from that one loses what was done after it.", damage, older.Created.Local().Format(time.DateTime))
+	}
+	if err := consent.Ask("The archive of %s is whole. Resuming from that one loses what was done after it.", older.Created.Local().Format(time.DateTime)); err != nil {
+		return fmt.Errorf("%s.\n%w", damage.Error(), err)
 	}
 	op.noticef("the newest archive is damaged, so this is the one of %s", older.Created.Local().Format(time.DateTime))
 	return op.save(op.session, func(r *record) { r.Archive = new(api.Archive(older)) })
@@ -143,7 +149,7 @@ func (op *operation) offerOlder(ctx context.Context, damage error, yes bool) err
 
 // chooseArchive sees that the archive of a stopped session is whole before
 // anything is made for it.
-func (op *operation) chooseArchive(ctx context.Context, yes bool) error {
+func (op *operation) chooseArchive(ctx context.Context, consent api.Consent) error {
 	ref := op.record().Archive
 	if ref == nil {
 		return nil
@@ -151,7 +157,7 @@ func (op *operation) chooseArchive(ctx context.Context, yes bool) error {
 	rpc.Progress(ctx, "verifying the archive")
 	err := archive.Ref(*ref).Verify(ctx)
 	if errors.Is(err, archive.ErrDamaged) {
-		return op.offerOlder(ctx, err, yes)
+		return op.offerOlder(ctx, err, consent)
 	}
 	return err
 }
@@ -215,27 +221,4 @@ func (m *Manager) summarise(ctx context.Context, s *session) {
 	case r.State == api.Stopped && r.listed() && r.Isolated && r.Archive != nil && r.Git == nil && r.Size == (api.Size{}) && r.Machine == api.LocalMachine:
 		_ = workspace.View(ctx, archive.Ref(*r.Archive), m.dirs.Cache, count)
 	}
-}
-
-// unsaved describes the work that exists only in this session.
-func (op *operation) unsaved(ctx context.Context) (work []string, err error) {
-	r := op.record()
-	keepers, err := op.keepers(r)
-	if err != nil {
-		return nil, err
-	}
-	losses := func(w workspace.Workspace) error {
-		work, err = w.Losses(ctx, keepers...)
-		return err
-	}
-	switch {
-	case !r.Isolated:
-	case r.Site.Used:
-		if err = op.revive(ctx); err == nil {
-			err = losses(op.files(r))
-		}
-	case r.Archive != nil:
-		err = workspace.View(ctx, archive.Ref(*r.Archive), op.dirs.Cache, losses)
-	}
-	return work, err
 }

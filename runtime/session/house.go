@@ -15,6 +15,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 	"github.com/tmux-mj/tmux-mj/state/archive"
 )
@@ -56,6 +57,8 @@ func (m *Manager) cleanUp(ctx context.Context, asked bool) error {
 	for _, machine := range m.fleet().Machines {
 		if wanted := m.wanted(machine.ID); machine.Reachable && (asked || machine.ID == api.LocalMachine || len(wanted.Projects) > 0) {
 			err = errors.Join(err, workspace.Collect(ctx, m.host(machine.ID), wanted))
+			_, failed := wire.CollectVolumes.Call(ctx, m.host(machine.ID), rpc.None{})
+			err = errors.Join(err, failed)
 		}
 	}
 	return err
@@ -127,7 +130,8 @@ func (m *Manager) disk(ctx context.Context, req api.DiskRequest) ([]api.Footprin
 		}
 		asks.Go(func() error {
 			caches, err := workspace.Caches(ctx, m.host(machine.ID), slices.Collect(maps.Keys(m.wanted(machine.ID).Tops)))
-			for _, f := range caches {
+			volumes, _ := wire.Volumes.Call(ctx, m.host(machine.ID), rpc.None{}) // what can't be measured is left out
+			for _, f := range append(caches, volumes...) {
 				f.Machine = machine.ID
 				err = add(f, err)
 			}

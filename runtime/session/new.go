@@ -133,7 +133,7 @@ func (src source) portable() error {
 func (m *Manager) new(ctx context.Context, req api.NewRequest) (api.Outcome, error) {
 	p, err := m.planNew(ctx, req)
 	if err == nil {
-		err = m.approve(p, req.Yes)
+		err = m.approve(p, req.Consent)
 	}
 	if err != nil {
 		return api.Outcome{}, err

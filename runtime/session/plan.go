@@ -25,6 +25,7 @@ type plan struct {
 	draft record
 
 	caller   api.Caller
+	consent  api.Consent
 	config   *config.Config
 	target   config.Target
 	profile  harness.Profile
@@ -41,6 +42,7 @@ type plan struct {
 	sourceless bool
 
 	from  *api.Archive // to restore, if not the draft's own
+	had   api.Size     // of its last container, which is no new choice
 	carry bool         // ignored files may cross a boundary
 }
 
@@ -154,14 +156,20 @@ func (m *Manager) planSize(ctx context.Context, p *plan) error {
 		return err
 	}
 	remembered := m.getHabits().Sizes[m.refresher.Hardware(p.target.Machine)]
-	fallback := api.Size{CPUs: p.target.CPUs, Memory: p.target.Memory}
-	size, notices, err := sizing.Resolve(p.draft.Size, fallback, remembered, survey.Capacity)
+	chosen, fallback := p.draft.Size, api.Size{CPUs: cmp.Or(p.had.CPUs, p.target.CPUs), Memory: cmp.Or(p.had.Memory, p.target.Memory)}
+	if chosen.CPUs == p.had.CPUs {
+		chosen.CPUs = 0
+	}
+	if chosen.Memory == p.had.Memory {
+		chosen.Memory = 0
+	}
+	size, notices, err := sizing.Resolve(chosen, fallback, remembered, survey.Capacity)
 	if err != nil {
 		return err
 	}
 	others := m.committed(p.target.Machine, p.draft.ID)
 	warnings, err := sizing.Admit(p.kind(), size, survey.Capacity, others)
-	p.draft.Size, p.Size, p.Suggested = size, size, sizing.Suggest(remembered, survey.Capacity)
+	p.draft.Size, p.had, p.Size, p.Suggested = size, size, size, sizing.Suggest(remembered, survey.Capacity)
 	p.Free = sizing.Free(survey.Capacity, sizing.Sum(others...))
 	p.Notices, p.Warnings = append(p.Notices, notices...), append(p.Warnings, warnings...)
 	return err

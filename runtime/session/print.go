@@ -140,7 +140,10 @@ func (m *Manager) planPrint(ctx context.Context, req api.PrintRequest) (p *plan,
 	if err := p.request(p.draft).Check(); err != nil {
 		return nil, err
 	}
-	return p, m.approve(p, req.New.Yes)
+	if !p.draft.Isolated { // the user's own directory is set up already, and a mode may forbid changing it
+		p.commands = commands{}
+	}
+	return p, m.approve(p, req.New.Consent)
 }
 
 func (m *Manager) runHeadless(ctx context.Context, r record, req api.PrintRequest, emit func(api.Event)) (result api.Result, err error) {
@@ -166,10 +169,11 @@ func endPrint(ctx context.Context, op *operation) error {
 	case r.State == "", r.State == api.Stopped:
 		return nil
 	case r.Isolated && r.Site.Used:
-		if err := op.destroy(ctx, api.DestroyRequest{}); !errors.Is(err, api.ErrConfirm) {
+		work, unknown := op.unsaved(ctx)
+		if err := op.suspend(ctx, stop{}); err != nil || unknown != nil || len(work) > 0 || op.madeIgnored(ctx) {
 			return err
 		}
-		return op.suspend(ctx, stop{})
+		return op.destroy(ctx, api.DestroyRequest{Consent: api.Consent{Yes: true}})
 	case r.Site.Used:
 		op.unfollow(op.session)
 		if err := op.endAgent(ctx, 0); err != nil {

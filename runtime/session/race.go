@@ -74,7 +74,7 @@ func (m *Manager) planRace(ctx context.Context, req api.RaceRequest) ([]*plan, e
 		return nil, err
 	}
 	for _, p := range plans {
-		if err := m.approve(p, req.New.Yes); err != nil {
+		if err := m.approve(p, req.New.Consent); err != nil {
 			return nil, err
 		}
 	}

@@ -76,6 +76,7 @@ type source struct {
 	Key string `json:"key"` // of the project's archives and caches
 
 	// The directory that was chosen, or a one-repository bundle's local checkout.
+	// A fork that has left an SSH machine has none.
 	Machine   string `json:"machine,omitempty"`
 	Dir       string `json:"dir,omitempty"`
 	Top       string `json:"top,omitempty"` // empty for a plain folder

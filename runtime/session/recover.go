@@ -184,9 +184,9 @@ func (m *Manager) removeOrphan(ctx context.Context, req api.DestroyRequest) (api
 		switch at := found.record.Site; {
 		case found.Where != api.Orphaned:
 			return fmt.Errorf("%s is not an orphan, but only an archive: recover it and destroy it, or leave it to the trash", found.Title)
-		case !req.Yes && at.Used:
+		case !req.Given() && at.Used:
 			return api.ErrConfirm.Errorf("%s is ended and removed from %s. A last archive stays in the trash for 7 days.", found.Title, found.Target)
-		case !req.Yes:
+		case !req.Given():
 			return api.ErrConfirm.Errorf("%s is removed from %s with no archive, since no agent is known to have run in it.", found.Title, found.Target)
 		case !at.Used:
 			_, err := wire.Remove.Call(ctx, op.host(at.Machine), at.Place)

@@ -20,22 +20,22 @@ func (m *Manager) serveRestart(ctx context.Context, req api.RestartRequest) (api
 	return m.operate(ctx, req.Session, "restart", func(ctx context.Context, op *operation) error {
 		switch r := op.record(); {
 		case r.State == api.Failed:
-			return op.relocate(ctx, api.ResumeRequest{Caller: req.Caller, Yes: req.Yes})
+			return op.relocate(ctx, api.ResumeRequest{Caller: req.Caller, Consent: req.Consent})
 		case r.State != api.Running:
 			return notRunning(r)
 		case req.Upgrade && r.Site.container():
 			return op.upgrade(ctx, req)
 		}
-		return op.restart(ctx, req.Caller, req.Yes)
+		return op.restart(ctx, req.Caller, req.Consent)
 	})
 }
 
 // upgrade is a move to a new container of the same target.
 func (op *operation) upgrade(ctx context.Context, req api.RestartRequest) error {
 	r := op.record()
-	if !req.Yes {
-		return api.ErrConfirm.Errorf("%s gets a new container, from the refreshed image. Its workspace and conversation are kept. "+
-			"All else that it wrote is lost: installed packages, its home directory, and changes to attachments.", r.Title)
+	if err := req.Ask("%s gets a new container, from the refreshed image. Its workspace and conversation are kept. "+
+		"All else that it wrote is lost: installed packages, its home directory, and changes to attachments.", r.Title); err != nil {
+		return err
 	}
 	p, err := op.planResume(ctx, r, api.ResumeRequest{})
 	if err != nil {
@@ -47,18 +47,25 @@ func (op *operation) upgrade(ctx context.Context, req api.RestartRequest) error 
 			return err
 		}
 	}
-	return op.relocate(ctx, api.ResumeRequest{Caller: req.Caller, Yes: true})
+	return op.relocate(ctx, api.ResumeRequest{Caller: req.Caller, Consent: req.Consent})
 }
 
 // restart gives the session a new worker, of this build, and a new agent, on
 // the files that it has.
-func (op *operation) restart(ctx context.Context, caller api.Caller, yes bool) error {
+func (op *operation) restart(ctx context.Context, caller api.Caller, consent api.Consent) error {
 	p, err := op.beginAgain(ctx, op.record(), caller)
 	if err == nil {
-		err = op.approve(p, yes)
+		err = op.approve(p, consent)
 	}
 	if err != nil {
 		return err
+	}
+	if r := op.record(); r.Interrupted && r.Site.container() { // its room was free for others meanwhile
+		p.draft.Size, p.had = r.Site.Spec.Size, r.Site.Spec.Size
+		if err := op.planSize(ctx, p); err != nil {
+			return err
+		}
+		p.draft.Size = r.Size
 	}
 	op.follows(p)
 	if err := op.revive(ctx); err != nil {
@@ -67,7 +74,7 @@ func (op *operation) restart(ctx context.Context, caller api.Caller, yes bool) e
 	switch r := op.record(); {
 	case !r.Interrupted && r.Activity != api.Exited:
 	case errors.Is(op.workspace(r, r.Site).Preflight(ctx, nil), workspace.ErrMissing):
-		return op.relocate(ctx, api.ResumeRequest{Caller: caller, Yes: yes}) // from its last archive
+		return op.relocate(ctx, api.ResumeRequest{Caller: caller, Consent: consent}) // from its last archive
 	}
 
 	// An agent is about to end, so the restart goes on if the caller was that agent.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
@@ -21,6 +20,7 @@ func (m *Manager) planResume(ctx context.Context, r record, req api.ResumeReques
 		return nil, err
 	}
 	d := &p.draft
+	p.had = r.Size
 	if !p.container() {
 		if len(d.Mounts) > 0 && req.Mounts == nil {
 			p.Notices = append(p.Notices, "its attachments are dropped: a bare target has none")
@@ -47,7 +47,10 @@ func (m *Manager) planResume(ctx context.Context, r record, req api.ResumeReques
 func (m *Manager) planPlace(ctx context.Context, p *plan, r record) error {
 	d, src := &p.draft, r.Source
 	if away := p.container() || p.target.Machine != src.Machine; away {
-		if err := src.canLeave(p); err != nil {
+		if r.Unborn && src.Committed && src.Bundle == "" && src.Machine != api.LocalMachine {
+			// Nothing may depend on that machine, since a fork is how work is saved when it is lost.
+			d.Source = source{Key: src.Key, Subdir: src.Subdir, Committed: true, Repos: src.Repos}
+		} else if err := src.canLeave(p); err != nil {
 			return err
 		}
 		if len(d.AddDirs) > 0 {
@@ -62,6 +65,8 @@ func (m *Manager) planPlace(ctx context.Context, p *plan, r record) error {
 		case d.Isolated && project.Top != src.Top:
 			p.sourceless = true
 			p.Notices = append(p.Notices, src.Top+" is no longer a checkout, so the clone goes among the session's own files")
+		default:
+			p.project = project
 		}
 	}
 	if !p.container() && len(src.Repos) > 1 {
@@ -83,10 +88,10 @@ func rooted(kind harness.Kind, r record) error {
 // canLeave says why a project can't go to a container or to another machine.
 func (src source) canLeave(p *plan) error {
 	switch {
-	case src.Bundle != "":
+	case src.Bundle != "", src.Dir == "":
 		return nil
 	case src.Machine != api.LocalMachine:
-		return fmt.Errorf("its project is a checkout on %s, which only a bare target there can have: use one, or bring its commits here with `mj land`", src.Machine)
+		return fmt.Errorf("its project is a checkout on %s, which only a bare target there can have: use one, or copy the session with `mj fork`", src.Machine)
 	case src.Subdir != "":
 		return fmt.Errorf("it works in a subdirectory of %s, and only a whole checkout can leave this machine's bare target: start a session at the top", src.Top)
 	case !p.container() && src.Committed:
@@ -95,25 +100,29 @@ func (src source) canLeave(p *plan) error {
 	return src.portable()
 }
 
-func (m *Manager) servePlanResume(ctx context.Context, req api.ResumeRequest) (api.Plan, error) {
-	s, err := m.find(req.Session)
-	if err != nil {
-		return api.Plan{}, err
+// previewing returns the handler behind a wizard's review page. It plans for
+// what of makes of the session.
+func (m *Manager) previewing(of func(record) record) func(context.Context, api.ResumeRequest) (api.Plan, error) {
+	return func(ctx context.Context, req api.ResumeRequest) (api.Plan, error) {
+		s, err := m.find(req.Session)
+		if err != nil {
+			return api.Plan{}, err
+		}
+		r := of(m.get(s))
+		p, err := m.planResume(ctx, r, req)
+		if err != nil {
+			return api.Plan{}, err
+		}
+		p.Ignored, err = withheld(r, p)
+		return p.Plan, err
 	}
-	r := m.get(s)
-	p, err := m.planResume(ctx, r, req)
-	if err != nil {
-		return api.Plan{}, err
-	}
-	p.Ignored, err = withheld(r, p)
-	return p.Plan, err
 }
 
 // prepare plans a new site for r, and meets the questions that the plan raises.
 func (op *operation) prepare(ctx context.Context, r record, req api.ResumeRequest) (*plan, error) {
 	p, err := op.planResume(ctx, r, req)
 	if err == nil {
-		err = op.approve(p, req.Yes)
+		err = op.approve(p, req.Consent)
 	}
 	if err == nil {
 		op.follows(p)
@@ -126,8 +135,11 @@ func (m *Manager) resume(ctx context.Context, req api.ResumeRequest) (api.Outcom
 		switch r := op.record(); {
 		case r.Activity == api.Unreachable:
 			return fmt.Errorf("%s may still be running on %s, which is unreachable: wait for it, or start from its last checkpoint with `mj fork %s --target TARGET`", r.Title, r.Machine, r.ID)
-		case r.Interrupted && req.Target == "" && req.Profile == "":
-			return op.restart(ctx, req.Caller, req.Yes)
+		case r.Interrupted && !changes(req):
+			if _, err := op.refresher.Target(ctx, r.Target); err != nil {
+				return err
+			}
+			return op.restart(ctx, req.Caller, req.Consent)
 		case r.Site.exists() && !r.Interrupted:
 			return fmt.Errorf("%s is %s: `mj open` shows it, and `mj move` takes it elsewhere", r.Title, r.State)
 		}
@@ -135,8 +147,12 @@ func (m *Manager) resume(ctx context.Context, req api.ResumeRequest) (api.Outcom
 	})
 }
 
+func changes(req api.ResumeRequest) bool {
+	return req.Target != "" || req.Profile != "" || req.Mounts != nil || req.Size != api.Size{}
+}
+
 func (m *Manager) move(ctx context.Context, req api.ResumeRequest) (api.Outcome, error) {
-	if req.Target == "" && req.Profile == "" && req.Mounts == nil && req.Size == (api.Size{}) {
+	if !changes(req) {
 		return api.Outcome{}, errors.New("say what is to change, with --target, --profile, --mount, --cpus or --memory")
 	}
 	return m.operate(ctx, req.Session, "move", func(ctx context.Context, op *operation) error { return op.relocate(ctx, req) })
@@ -158,10 +174,16 @@ func (op *operation) relocate(ctx context.Context, req api.ResumeRequest) error 
 		if _, err := op.pull(ctx, p.site()); err != nil {
 			return err
 		}
+		// The restore asks in any case, but by then the agent has been stopped.
+		if !r.Site.home() && !p.container() && !r.Site.is(p.site()) {
+			if err := p.admit(ctx, op.worker(r.Site), r.Cwd); errors.Is(err, api.ErrConfirm) {
+				return err
+			}
+		}
 		if err := op.suspend(ctx, stop{files: lifting}); err != nil {
 			return err
 		}
-	} else if err := op.chooseArchive(ctx, req.Yes); err != nil {
+	} else if err := op.chooseArchive(ctx, req.Consent); err != nil {
 		return err
 	} else if lifting && r.Archive != nil {
 		if err := op.lift(ctx); err != nil {
@@ -182,7 +204,7 @@ func (op *operation) relocate(ctx context.Context, req api.ResumeRequest) error 
 // continues takes from a later record what happened after the draft was made.
 func (r *record) continues(later record) {
 	r.Archive, r.Git, r.Conversation, r.Author = later.Archive, later.Git, later.Conversation, later.Author
-	r.Source, r.Prompt = later.Source, later.Prompt
+	r.Source.Repos, r.Prompt = later.Source.Repos, later.Prompt
 }
 
 // startOver is the resume of a session that never got as far as an archive.
@@ -198,48 +220,6 @@ func (op *operation) startOver(ctx context.Context, p *plan) (err error) {
 	}
 	p.draft.Source.Start, p.draft.Conversation, p.sourceless = src.Start, "", false
 	return op.provision(ctx, p, op.clone)
-}
-
-func (m *Manager) fork(ctx context.Context, req api.ResumeRequest) (api.Outcome, error) {
-	var p *plan
-	id := newID()
-	origin, err := m.operate(ctx, req.Session, "fork", func(ctx context.Context, op *operation) (err error) {
-		r := op.record()
-		twin := r
-		twin.ID, twin.Created, twin.Race, twin.Isolated = id, time.Now(), "", r.Source.Committed
-		if p, err = op.prepare(ctx, twin, req); err != nil {
-			return err
-		}
-		switch {
-		case r.Activity == api.Unreachable && r.Archive != nil && r.Isolated:
-			op.noticef("%s is unreachable, so this starts from its checkpoint of %s", r.Machine, r.Archive.Created.Format(time.DateTime))
-		case r.Site.exists():
-			err = op.checkpoint(ctx, twin.Isolated)
-		case r.Archive == nil:
-			err = notRunning(r)
-		default:
-			if err = op.chooseArchive(ctx, req.Yes); err == nil && twin.Isolated != r.Isolated {
-				err = op.lift(ctx)
-			}
-		}
-		p.draft.continues(op.record())
-		return err
-	})
-	if err != nil {
-		return api.Outcome{}, err
-	}
-	s := m.add(id)
-	p.draft.Title = m.claimTitle(s, origin.Session.Title)
-	return m.operateOn(ctx, s, "start", func(ctx context.Context, op *operation) error {
-		op.notices, op.warnings = origin.Notices, origin.Warnings
-		// The archive is the origin's, so the twin's record must never name it.
-		p.from, p.draft.Archive, p.draft.Unborn = p.draft.Archive, nil, true
-		err := op.provision(ctx, p, op.restore)
-		if err != nil && !op.record().Site.exists() {
-			return errors.Join(err, op.drop())
-		}
-		return err
-	})
 }
 
 // configure sets the size and attachments of the session's next container.

@@ -109,7 +109,7 @@ func (m *Manager) land(ctx context.Context, req api.LandRequest) (landed api.Lan
 		case req.Dir == "" && !r.Isolated:
 			return fmt.Errorf("%s works directly in %s, so its work is there already: name another checkout with --into DIR", r.Title, own)
 		case dir == "":
-			return fmt.Errorf("bundle %s has no checkout of %s on this machine: name one with `mj land %s --into DIR`", r.Source.Bundle, r.Source.Repos[i].Name, r.ID)
+			return fmt.Errorf("%s came from no checkout of %s on this machine: name one with `mj land %s --into DIR`", r.Title, r.Source.Repos[i].Name, r.ID)
 		case req.Dir == "":
 			machine = cmp.Or(r.Source.Machine, machine)
 		}
@@ -139,20 +139,4 @@ func (r record) branch() string {
 		name = strings.TrimSuffix(short, "-") + "-" + r.ID[:4]
 	}
 	return "mj/" + cmp.Or(name, r.ID)
-}
-
-// keepers returns the user's checkouts that may have a session's work.
-func (m *Manager) keepers(r record) (keepers []workspace.Keeper, err error) {
-	for _, top := range r.Source.locals(m.refresher.Config()) {
-		if top != "" {
-			keepers = append(keepers, workspace.Keeper{Host: m.host(cmp.Or(r.Source.Machine, api.LocalMachine)), Dir: top})
-		}
-	}
-	all, err := landings.All(m.store)
-	for _, l := range all {
-		if l.Session == r.ID {
-			keepers = append(keepers, workspace.Keeper{Host: m.host(api.LocalMachine), Dir: l.Dir})
-		}
-	}
-	return keepers, err
 }

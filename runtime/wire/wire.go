@@ -27,6 +27,12 @@ const (
 	PutWorker    rpc.Duplex[string, rpc.None]              = "put-worker" // a build of mj-worker, by its SHA-256
 )
 
+// The calls about build caches that an engine keeps in place of a directory.
+const (
+	Volumes        rpc.Method[rpc.None, []api.Footprint] = "volumes"
+	CollectVolumes rpc.Method[rpc.None, rpc.None]        = "collect-volumes" // those whose directory has been collected
+)
+
 // The calls about sessions' environments. [engine.Engine] has their contract.
 const (
 	Start      rpc.Method[StartRequest, Started] = "start"

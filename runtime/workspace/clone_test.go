@@ -187,6 +187,10 @@ func TestGitHubIsReachedOverHTTPSWithTheToken(t *testing.T) {
 	got, err := Credentials(b.ctx, bundle, b.dir+"/token")
 	b.ok(err)
 	b.equal(fmt.Sprint(got), "[{https://github.com/o/r.git git@github.com:o/r.git x-access-token dummy-token}]")
+	b.equal(fmt.Sprint(bundle.NeedKeys()), "[git@example.com:o/r]")
+	env, err := Authorise(b.ctx, b.dial, b.dir+"/private", got)
+	b.ok(err)
+	b.equal(b.sh(b.dir, fmt.Sprintf("env %s %s auth token", strings.Join(env, " "), sandbox.Need(t, "gh"))), "dummy-token")
 	_, err = Credentials(b.ctx, bundle, b.dir+"/missing")
 	b.refused(err, "session_token_path")
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,6 +75,17 @@ func Credentials(ctx context.Context, b Bundle, tokenFile string) (found []Crede
 	return found, nil
 }
 
+// NeedKeys returns the addresses to push to that only an SSH key opens.
+func (b Bundle) NeedKeys() (addresses []string) {
+	for _, r := range b.Repositories {
+		address := cmp.Or(r.PushURL, r.URL)
+		if _, onGitHub := gitHubPath(address); !onGitHub && networked(address) && !strings.HasPrefix(address, "http") && !strings.HasPrefix(address, "git://") {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
 func gitHubPath(address string) (path string, isSSH bool) {
 	if path, isSSH = strings.CutPrefix(address, "git@github.com:"); isSSH {
 		return path, true
@@ -128,9 +140,10 @@ func (c Credential) answer() string {
 	return "username=" + c.Username + "\npassword=" + c.Password + "\n"
 }
 
-// offering returns the environment that gives one Git command the credentials.
-func offering(credentials []Credential) (env []string) {
-	var settings Settings
+// offering returns the environment that gives one Git command the credentials,
+// and further settings.
+func offering(credentials []Credential, further ...Setting) (env []string) {
+	settings := Settings(further)
 	for i, c := range credentials {
 		variable := fmt.Sprint("MJ_GIT_CREDENTIAL_", i)
 		env, settings = append(env, variable+"="+c.answer()), append(settings, c.helping(`printf %s "$`+variable+`"`)...)
@@ -161,5 +174,18 @@ func authorise(_ context.Context, req authoriseRequest) ([]string, error) {
 		settings = append(settings, c.helping("cat '"+strings.ReplaceAll(file, "'", `'\''`)+"'")...)
 	}
 	config := filepath.Join(req.Dir, "config")
-	return []string{"GIT_CONFIG_SYSTEM=" + config}, renameio.WriteFile(config, settings.file(), 0o600)
+	env, err := logInGH(filepath.Join(req.Dir, "gh"), req.Credentials)
+	return append(env, "GIT_CONFIG_SYSTEM="+config), errors.Join(err, renameio.WriteFile(config, settings.file(), 0o600))
+}
+
+// logInGH gives the GitHub CLI the token that Git has, if any.
+func logInGH(dir string, credentials []Credential) (env []string, err error) {
+	i := slices.IndexFunc(credentials, func(c Credential) bool { return strings.HasPrefix(c.URL, "https://github.com/") })
+	if i < 0 {
+		return nil, nil
+	}
+	hosts := fmt.Sprintf("github.com:\n  user: %q\n  oauth_token: %q\n  git_protocol: https\n", credentials[i].Username, credentials[i].Password)
+	return []string{"GH_CONFIG_DIR=" + dir}, errors.Join(os.Mkdir(dir, 0o700),
+		os.WriteFile(filepath.Join(dir, "hosts.yml"), []byte(hosts), 0o600),
+		os.WriteFile(filepath.Join(dir, "config.yml"), []byte("version: \"1\"\n"), 0o600)) // or it asks GitHub, to migrate
 }

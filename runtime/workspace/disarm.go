@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -37,6 +36,10 @@ func (u *unpacking) settleGit(ctx context.Context, personal Settings) error {
 			if err := u.repoint(string(e.Path)); err != nil {
 				return err
 			}
+		} else if u.Scrub && e.Kind == archive.File && isGitConfig(string(e.Path)) {
+			if err := u.scrub(ctx, string(e.Path)); err != nil {
+				return err
+			}
 		}
 	}
 	for _, dir := range dirs {
@@ -46,15 +49,7 @@ func (u *unpacking) settleGit(ctx context.Context, personal Settings) error {
 			}
 		}
 	}
-	if info, err := u.root.Lstat(".git/config"); err != nil || !info.Mode().IsRegular() || len(personal) == 0 {
-		return nil
-	}
-	text, settings, err := u.readConfig(ctx, ".git/config")
-	if err != nil {
-		return err
-	}
-	missing := slices.DeleteFunc(slices.Clone(personal), func(s Setting) bool { return settings.get(s.Key) != "" })
-	return u.root.WriteFile(".git/config", append(text, missing.file()...), 0o666)
+	return u.personalise(ctx, personal)
 }
 
 // repoint follows the move of the tree in a file that joins a linked worktree
@@ -148,51 +143,44 @@ func (u *unpacking) dropHooks(dir string) error {
 	return err
 }
 
-// readConfig has Git parse the text alone, with no repository and no includes.
-func (u *unpacking) readConfig(ctx context.Context, name string) ([]byte, Settings, error) {
-	text, err := u.root.ReadFile(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	settings, err := git{dir: "/"}.with("GIT_DIR="+os.DevNull).reading(string(text)).settings(ctx, "--no-includes", "--file", "-")
-	return text, settings, err
-}
-
 func (u *unpacking) disarmConfig(ctx context.Context, name string) error {
 	if !u.has(name) {
 		return nil
 	}
-	_, settings, err := u.readConfig(ctx, name)
+	err := u.editConfig(ctx, name, func(all Settings) (kept Settings) {
+		for _, s := range all {
+			if u.safe(s, all, path.Dir(name)) {
+				kept = append(kept, s)
+			} else {
+				u.dropped = append(u.dropped, s.Key)
+			}
+		}
+		return kept
+	})
 	if _, refused := errors.AsType[*gitError](err); refused {
 		return u.drop(name)
-	} else if err != nil {
-		return err
 	}
-	kept := slices.DeleteFunc(slices.Clone(settings), func(s Setting) bool {
-		_, _, key := s.parts()
-		safe := s.among(harmless)
-		switch {
-		case strings.HasPrefix(s.Key, "filter.lfs."):
-			safe = slices.Contains([]string{"true", "git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}, s.Value)
-		case u.View && strings.HasSuffix(key, "url") && u.tree.Site != home.String(): // a partial clone would fetch from it
-			safe = false
-		case s.Key == "core.worktree":
-			safe = u.inside(path.Dir(name), s.Value)
-		case strings.HasSuffix(key, "url"):
-			// Git runs the hooks of a local remote, so that must not be one of the archive's.
-			safe = safe && (networked(s.Value) || foreign(strings.TrimPrefix(s.Value, "file://")))
-		case strings.HasSuffix(key, "remote") || key == "pushdefault":
-			safe = safe && (s.Value == "." || settings.get("remote."+s.Value+".url") != "")
-		}
-		if !safe {
-			u.dropped = append(u.dropped, s.Key)
-		}
-		return !safe
-	})
-	if len(kept) == len(settings) {
-		return nil
+	return err
+}
+
+// safe judges one of all the settings of the repository at gitDir.
+func (u *unpacking) safe(s Setting, all Settings, gitDir string) bool {
+	switch _, _, key := s.parts(); {
+	case strings.HasPrefix(s.Key, "filter.lfs."):
+		return slices.Contains([]string{"true", "git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}, s.Value)
+	case !s.among(harmless):
+		return false
+	case u.View && strings.HasSuffix(key, "url") && u.tree.Site != home.String(): // a partial clone would fetch from it
+		return false
+	case s.Key == "core.worktree":
+		return u.inside(gitDir, s.Value)
+	case strings.HasSuffix(key, "url"):
+		// Git runs the hooks of a local remote, so that must not be one of the archive's.
+		return networked(s.Value) || foreign(strings.TrimPrefix(s.Value, "file://"))
+	case strings.HasSuffix(key, "remote") || key == "pushdefault":
+		return s.Value == "." || all.get("remote."+s.Value+".url") != ""
 	}
-	return errors.Join(u.root.Remove(name), u.root.WriteFile(name, kept.file(), 0o666))
+	return true
 }
 
 // foreign reports whether dir is an absolute path that no session writes to.

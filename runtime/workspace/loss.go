@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/state/archive"
 )
 
 const (
@@ -29,8 +30,9 @@ type work struct {
 }
 
 type unsavedRequest struct {
-	Checkouts []Checkout `json:"checkouts"`
-	Remote    string     `json:"remote,omitempty"` // where to fetch origin's branches from, if at all
+	Checkouts   []Checkout   `json:"checkouts"`
+	Remote      string       `json:"remote,omitempty"` // where to fetch origin's branches from, if at all
+	Credentials []Credential `json:"credentials,omitempty"`
 }
 
 type keptRequest struct {
@@ -47,12 +49,14 @@ type Keeper struct {
 // Losses says, one phrase each, what exists only in the workspace. What a
 // remote or a keeper has, even squashed, does not count.
 func (w Workspace) Losses(ctx context.Context, keepers ...Keeper) (phrases []string, err error) {
-	req := unsavedRequest{w.Checkouts, "origin"}
+	req := unsavedRequest{Checkouts: w.Checkouts, Remote: "origin"}
 	if w.foreign { // an isolated agent does not choose whom this machine calls
 		req.Remote = ""
 		if len(keepers) > 0 && len(w.Checkouts) == 1 {
 			if p, err := Inspect(ctx, keepers[0].Host, keepers[0].Dir); err == nil && p.Networked() {
-				req.Remote = p.URL
+				if req.Remote = withoutPassword(p.URL); req.Remote != p.URL {
+					req.Credentials, _ = Credentials(ctx, Bundle{Repositories: []Repository{{URL: p.URL}}}, "") // only a token's file can fail
+				}
 			}
 		}
 	}
@@ -71,13 +75,43 @@ func (w Workspace) Losses(ctx context.Context, keepers ...Keeper) (phrases []str
 	return phrases, nil
 }
 
+// LossesBeside is Losses for what an archive has of a container's workspace
+// outside its checkouts.
+func LossesBeside(from archive.Ref) ([]string, error) {
+	names, err := filesIn(from, func(t archive.Tree, _ archive.Entry) bool { return t.Name == aroundTree })
+	if len(names) == 0 {
+		return nil, err
+	}
+	return []string{plural(len(names), "file") + " beside the checkout: " + enumerate(names)}, nil
+}
+
+// Ignored lists the ignored files in an archive.
+func Ignored(from archive.Ref) ([]string, error) {
+	return filesIn(from, func(_ archive.Tree, e archive.Entry) bool { return e.Ignored })
+}
+
+func filesIn(from archive.Ref, keep func(archive.Tree, archive.Entry) bool) (names []string, err error) {
+	m, err := from.Load()
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range m.Trees {
+		for _, e := range t.Entries {
+			if e.Kind != archive.Dir && keep(t, e) {
+				names = append(names, string(e.Path))
+			}
+		}
+	}
+	return names, nil
+}
+
 func unsaved(ctx context.Context, req unsavedRequest) (all []work, err error) {
 	for _, c := range req.Checkouts {
 		where := ""
 		if len(req.Checkouts) > 1 {
 			where = " in " + filepath.Base(c.Dir)
 		}
-		found, err := repo(c.Dir).unsaved(ctx, c.Base, req.Remote)
+		found, err := repo(c.Dir).unsaved(ctx, c.Base, req.Remote, req.Credentials)
 		if err != nil {
 			return nil, err
 		}
@@ -89,7 +123,7 @@ func unsaved(ctx context.Context, req unsavedRequest) (all []work, err error) {
 	return all, nil
 }
 
-func (g git) unsaved(ctx context.Context, base, remote string) (all []work, err error) {
+func (g git) unsaved(ctx context.Context, base, remote string, credentials []Credential) (all []work, err error) {
 	if all, err = g.unpushed(ctx, base); err != nil {
 		return nil, err
 	}
@@ -126,7 +160,7 @@ func (g git) unsaved(ctx context.Context, base, remote string) (all []work, err 
 	}
 	// A merge on the remote shows only after a fetch. Offline, the work counts as unsaved.
 	if remote != "" && slices.ContainsFunc(all, func(item work) bool { return item.Base != "" }) {
-		_ = g.with(Settings{{"fetch.prune", "false"}}.env()...).refresh(ctx, remote, "+refs/heads/*:refs/remotes/origin/*")
+		_ = g.with(offering(credentials, Setting{"fetch.prune", "false"})...).refresh(ctx, remote, "+refs/heads/*:refs/remotes/origin/*")
 	}
 	return append(slices.DeleteFunc(all, func(item work) bool { return g.has(ctx, item, "--remotes") }), inner...), nil
 }

@@ -110,7 +110,7 @@ func surveyPlaces(ctx context.Context, places []place, leave []string, why purpo
 		for _, name := range largest[:min(len(largest), 5)] {
 			fmt.Fprintf(&list, "\n  %9s  %s", units.BytesSize(float64(sizes[name])), printable(name))
 		}
-		return v, ErrTooLarge.Errorf("ignored files take %s, and an archive holds 1 GiB of them: remove some, or give them up with --leave GLOB. The largest:%s",
+		return v, ErrTooLarge.Errorf("ignored files take %s, and an archive holds 1 GiB of them: remove some, or give them up with `mj stop SESSION --leave GLOB`. The largest:%s",
 			units.BytesSize(float64(total)), &list)
 	}
 	dropped := map[string]bool{}

@@ -21,7 +21,7 @@ type RestoreOptions struct {
 	// CarryIgnored lets ignored files reach a container or another machine.
 	// They always return to where they were, and to this machine.
 	CarryIgnored bool
-	Personal     Settings        // added to each checkout's configuration, where it lacks them
+	Personal     Settings        // added to the configuration of each checkout that has moved, where it lacks them
 	Meta         json.RawMessage // for the archive that a restore may write
 }
 
@@ -32,6 +32,9 @@ type Restored struct {
 	Archive   archive.Ref
 	Checkouts []Checkout // with the archive's Base
 	Notices   []string
+
+	// Distrusted means that files from behind a boundary are now on a bare target.
+	Distrusted bool
 }
 
 // Restore verifies an archive of the same project and then unpacks it. The
@@ -62,7 +65,9 @@ func (w Workspace) Restore(ctx context.Context, from archive.Ref, opts RestoreOp
 		stays = append(stays, outermost(t.Withheld)...)
 		moved = moved || !slices.Equal(before, outermost(t.Withheld))
 		p.add(source, *t, to, w.Site == home, w.Site.distrusts(t))
-		p.Destinations[len(p.Destinations)-1].Moved = t.Site != w.Site.String() || len(before) > 0
+		added := &p.Destinations[len(p.Destinations)-1]
+		added.Moved, added.Scrub = t.Site != w.Site.String() || len(before) > 0, t.Site != w.Site.String() && w.Site != home
+		r.Distrusted = r.Distrusted || added.Disarm && to.isCheckout()
 	}
 	p.Personal = opts.Personal
 	if r.Notices, err = p.deliver(ctx, w.Dial, source); err != nil {
@@ -188,7 +193,8 @@ type destination struct {
 	Links  map[int]string `json:"links,omitempty"` // files of the store, by entry
 	Moved  bool           `json:"moved,omitempty"` // some of it comes from another site
 	Disarm bool           `json:"disarm,omitempty"`
-	View   bool           `json:"view,omitempty"` // only Git will look, so unchanged files are not needed
+	Scrub  bool           `json:"scrub,omitempty"` // it must not learn the secrets in Git's configuration
+	View   bool           `json:"view,omitempty"`  // only Git will look, so unchanged files are not needed
 }
 
 func (p *plan) add(source *archive.Reader, t archive.Tree, to place, link, disarm bool) {

@@ -245,7 +245,7 @@ func (s *scan) visit(ctx context.Context, fd int, name string, in scope) error {
 		in.seen.files = append(in.seen.files, sighted(child, &st))
 	}
 	if s.add(it) > archive.MaxEntries {
-		return fmt.Errorf("%s holds over %d files that Git does not track: remove some, or leave ignored ones out with --leave GLOB", s.Dir, archive.MaxEntries)
+		return fmt.Errorf("%s holds over %d files that Git does not track: remove some, or leave ignored ones out with `mj stop SESSION --leave GLOB`", s.Dir, archive.MaxEntries)
 	}
 	if kind != archive.Dir {
 		return nil

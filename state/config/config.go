@@ -73,7 +73,8 @@ type Target struct {
 	Disabled    bool
 	Permissions string // Guardian or Yolo when bare, and always Guardian on Local
 
-	// GitCredentials says whether sessions get the controller's GitHub token.
+	// GitCredentials says whether a container gets the controller's credentials
+	// for its repositories.
 	GitCredentials bool
 
 	// The rest is for containers only.

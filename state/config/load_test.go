@@ -35,10 +35,11 @@ enabled = true
 kind = "bare"
 machine = "barn"
 permissions = "yolo"
-git_credentials = false
+enabled = true
 
 [targets.box]
 kind = "podman"
+git_credentials = false
 cpus = "8"
 memory = "16g"
 network = "none"
@@ -122,7 +123,7 @@ func TestValuesArriveWithDefaultsAndOneSpelling(t *testing.T) {
 		},
 		Targets: map[string]Target{
 			"barn": {ID: "barn", Kind: Bare, Machine: "barn", Permissions: Yolo},
-			"box": {ID: "box", Kind: "podman", Machine: Local, GitCredentials: true, Image: DefaultImage, PullPolicy: "auto",
+			"box": {ID: "box", Kind: "podman", Machine: Local, Image: DefaultImage, PullPolicy: "auto",
 				Network: "none", CPUs: 8, Memory: 16 << 30, Storage: Storage{"host-helper", "/pool", []string{"mkset"}}},
 		},
 		Profiles: map[string]Profile{"open": {ID: "open", Kind: "opencode", Home: "/home/u/.config/opencode", Disabled: true,

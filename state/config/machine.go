@@ -69,18 +69,18 @@ func (c *Config) readTarget(t *table, id string) Target {
 	}
 	target := NewTarget(id, t.kind(TargetKinds), machine)
 	target.Disabled = !t.flag("enabled", true)
-	target.GitCredentials = t.flag("git_credentials", true)
 	permissions := t.choice("permissions", Permissions)
 	if target.Kind == Bare {
 		if machine != Local {
 			target.Permissions = permissions
 		}
-		forContainers := []string{"image", "pull_policy", "platform", "network", "cpus", "memory", "environment", "workspace_storage"}
+		forContainers := []string{"image", "pull_policy", "platform", "network", "cpus", "memory", "environment", "workspace_storage", "git_credentials"}
 		t.forbid("is only for container targets", forContainers...)
 		t.known = append(t.known, forContainers...)
 		return target
 	}
 	t.forbid("is only for bare targets, since an agent in a container is never asked", "permissions")
+	target.GitCredentials = t.flag("git_credentials", true)
 	target.Image = cmp.Or(t.word("image"), DefaultImage)
 	target.PullPolicy = t.choice("pull_policy", PullPolicies)
 	target.Platform = strings.ToLower(t.word("platform"))

@@ -20,6 +20,12 @@ type Account struct {
 	Home string
 }
 
+// Password is every account's, for an sshd that is told to take passwords.
+const (
+	Password     = "dummy-factor"
+	passwordHash = "$5$mjtest$dbXPng0PgZC9KsYT0kgRAUvIzikKCeJzkGLyuW0BOV1"
+)
+
 var (
 	etc      shared[string]
 	user     shared[Account]
@@ -39,8 +45,7 @@ func NewAccount(t testing.TB, shell string) Account {
 	shell = sandbox.Need(t, shell)
 	n := int(accounts.Add(1))
 	a := Account{Name: fmt.Sprint("mjtest", n), UID: 61000 + n, Home: Dir(t)}
-	// The password * matches none, yet sshd does not take it for a lock.
-	extend(t, filepath.Join(dir, "passwd"), "%s:*:%d:%[2]d::%s:%s\n", a.Name, a.UID, a.Home, shell)
+	extend(t, filepath.Join(dir, "passwd"), "%s:%s:%d:%[3]d::%s:%s\n", a.Name, passwordHash, a.UID, a.Home, shell)
 	extend(t, filepath.Join(dir, "group"), "%s:*:%d:\n", a.Name, a.UID)
 	for _, ids := range []string{"subuid", "subgid"} {
 		extend(t, filepath.Join(dir, ids), "%s:%d:65536\n", a.Name, 1<<30+n<<16)

@@ -83,6 +83,8 @@ func TestThreeAgentsRaceOnThreeTargetsAndOneKeyLandsTheWinner(t *testing.T) {
 		racers[s.Profile] = s
 		t.Cleanup(func() { y.Mj("destroy", "--yes", s.ID) })
 	}
+	y.WaitStatus(racers["a"].ID, "idle")
+	y.Refused("`grep 42 answer` exited with 1", "check", racers["a"].ID)
 	me := y.Attach()
 
 	palette(me, "compare")

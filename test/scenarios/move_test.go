@@ -120,3 +120,33 @@ environment = { TOKEN = { from_secret = "TOKEN" } }`)
 		t.Errorf("Docker has the secret:\n%s", config)
 	}
 }
+
+func TestASizeBelowTheMinimumThatATargetGaveSurvivesAResume(t *testing.T) {
+	y := newYard(t, "docker", api.LocalMachine)
+	y.configure(engines.Image, "cpus = 1\nmemory = '1g'")
+	s := y.start()
+	y.Mj("stop", s.ID)
+	y.Refused("at least", "resume", s.ID, "--memory", "2g")
+	if now := rig.JSON[api.Session](y.World, "resume", s.ID); now.Size != s.Size {
+		t.Errorf("%v became %v", s.Size, now.Size)
+	}
+	y.kill(s.ID)
+	if now := rig.JSON[api.Session](y.World, "resume", s.ID, "--memory", "5g"); now.Size.Memory != 5<<30 {
+		t.Errorf("an interrupted session was resumed with %v", now.Size)
+	}
+}
+
+func TestDockersBuildCacheIsMeasuredAndCollected(t *testing.T) {
+	y := newYard(t, "docker", api.LocalMachine)
+	s := y.start()
+	y.expect(s.ID, "head -c 100000 /dev/zero >/opt/mj/cache/built", "")
+	y.Mj("stop", s.ID)
+	shown := func() bool { return strings.Contains(y.Mj("disk", "--collect"), "docker/app-") }
+	if !shown() {
+		t.Fatalf("a cache in use is not shown:\n%s", y.Mj("disk"))
+	}
+	y.Output(y.Program("sh", "-c", `touch -d '31 days ago' "$0"/build/*`, y.Cache))
+	if shown() {
+		t.Error("an idle cache is still there")
+	}
+}

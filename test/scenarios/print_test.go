@@ -215,7 +215,7 @@ func TestPrintOverSSHKeepsItsWorkAsAStoppedSession(t *testing.T) {
 
 func TestHarnessListAndInstallUseTheCacheOfTheMachineNamed(t *testing.T) {
 	t.Parallel()
-	const name = "grok" // which needs no Node
+	const name = "grok" // which needs no Node and no bridge
 	account := engines.NewAccount(t, "sh")
 	w := rig.NewWorld(t)
 	w.Configure(engines.BareSSH(t).As(t, account).Machine("far"))
@@ -234,5 +234,23 @@ func TestHarnessListAndInstallUseTheCacheOfTheMachineNamed(t *testing.T) {
 	account.Own(t, account.Home)
 	if got := path("install", name, "--machine", "far"); !strings.HasPrefix(got, account.Home) || got != path("list", "--machine", "far") {
 		t.Errorf("it is installed at %q", got)
+	}
+}
+
+func TestPrintKeepsIgnoredResultsAndSetsUpOnlyItsOwnCheckout(t *testing.T) {
+	w, project := puppetWorld(t, "[projects.app]\npath = '~/app'\nsetup = 'test -d ../../clones || touch set-up'")
+	w.Write("app/.gitignore", "out\n.env\n")
+	w.Write("app/.worktreeinclude", ".env\n")
+	w.Write("app/.env", "")
+	w.Commit(project, "Ignore")
+	w.Mj("--cwd", project, "--print", "say hello")
+	if _, err := os.Stat(project + "/set-up"); err == nil {
+		t.Error("the setup command ran in the user's own checkout")
+	}
+	for script, keeps := range map[string]bool{"test -f .env": false, "mkdir out && echo 42 >out/result": true} {
+		result := rig.JSON[api.Result](w, "--cwd", project, "--worktree", "--permission-mode", "auto", "--print", "run "+script)
+		if keeps != (result.Kept != "") {
+			t.Errorf("after %q the result is %+v", script, result)
+		}
 	}
 }

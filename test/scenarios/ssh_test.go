@@ -239,3 +239,45 @@ func TestAStoppedSessionOutlivesItsMachine(t *testing.T) {
 	w.WaitStatus(s.ID, "idle")
 	w.Do(s.ID, "grep work unsaved")
 }
+
+func TestAForkSavesTheCheckpointOfALostMachine(t *testing.T) {
+	t.Parallel()
+	host, link := engines.BareSSH(t).Relayed(t)
+	w := rig.NewWorld(t)
+	w.Configure(host.Machine("far"))
+	s := w.New(host.Account.Project(t), "--target", "far")
+	w.Do(s.ID, "echo stashed >a && git stash -qu && echo work >b")
+	w.Mj("checkpoint", s.ID)
+	link.Pause()
+	defer link.Resume()
+	link.Cut()
+	w.WaitStatus(s.ID, "unreachable")
+
+	twin := w.Mj("fork", s.ID, "--target", "localhost")
+	w.Mj("stop", twin)
+	w.Mj("resume", twin)
+	w.WaitStatus(twin, "idle")
+	w.Do(twin, "git stash pop -q && grep stashed a && grep work b")
+}
+
+func TestSettingsLetsSSHAskForAPassphraseAndASecondFactor(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	host := engines.NewSSHD(t, "PasswordAuthentication yes", "AuthenticationMethods publickey,password")
+	w.Output(w.Program("sh", "-c", `install -m 600 "$0" key && ssh-keygen -q -p -a 1 -N dummy-phrase -f key`, host.Key))
+	host.Key = w.Path("key")
+	w.Configure(host.With(t).Machine("far"))
+	me := w.Attach()
+
+	me.Prefix("s")
+	me.WaitFor("far")
+	me.Press("Down", "C-t")
+	me.WaitFor("No connection to far")
+	me.Press("Enter")
+	me.WaitFor("Enter passphrase")
+	me.Enter("dummy-phrase")
+	me.WaitFor("password:")
+	me.Enter(engines.Password)
+	me.Until("the machine to be ready", farIsReady)
+	w.Do(w.New(host.Account.Project(t), "--target", "far").ID, "true")
+}

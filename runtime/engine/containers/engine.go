@@ -39,6 +39,12 @@ func newEngine(kind engine.Kind, d driver.Driver, owner, dataDir string) *Engine
 	return &Engine{traits: kind.Traits(), driver: d, owner: owner, dir: filepath.Join(dataDir, "containers", string(kind))}
 }
 
+// CacheKeeper returns the engine's driver if it is one.
+func (e *Engine) CacheKeeper() (driver.CacheKeeper, bool) {
+	keeper, ok := e.driver.(driver.CacheKeeper)
+	return keeper, ok
+}
+
 // id refuses a session id that is unfit for a path or a container's name.
 func (e *Engine) id(session string) (driver.ID, error) {
 	if ok, _ := regexp.MatchString(`^[a-zA-Z0-9][a-zA-Z0-9-]*$`, session); !ok {

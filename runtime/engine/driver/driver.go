@@ -48,6 +48,16 @@ type Driver interface {
 	Sessions(ctx context.Context, owner string) ([]string, error)
 }
 
+// A CacheKeeper is a Driver that may keep a Shared mount's files itself, in place
+// of its source directory.
+type CacheKeeper interface {
+	// Caches returns their sizes, by that directory.
+	Caches(ctx context.Context, owner string) (map[string]int64, error)
+
+	// CollectCaches removes those whose directory is gone.
+	CollectCaches(ctx context.Context, owner string) error
+}
+
 // ErrNoImage means that the runtime has no copy of an image.
 const ErrNoImage rpc.Code = "the image is missing"
 

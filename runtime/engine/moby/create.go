@@ -80,7 +80,7 @@ func (d *Driver) mount(ctx context.Context, host *container.HostConfig, id drive
 	case m.Mode == driver.Shared && d.cacheVolumes:
 		name = fmt.Sprintf("mj-cache-%.6x", sha256.Sum256([]byte(id.Owner+m.Source)))
 		host.Binds = append(host.Binds, name+":"+m.Destination)
-		_, err := d.volume(ctx, name, map[string]string{driver.OwnerLabel: id.Owner}, nil)
+		_, err := d.volume(ctx, name, map[string]string{driver.OwnerLabel: id.Owner, cacheLabel: m.Source}, nil)
 		return err
 	}
 	host.Mounts = append(host.Mounts, mount.Mount{

@@ -1,5 +1,5 @@
-// Command fill fetches the pinned runtimes that tests need: Claude Code, Codex
-// and their bridges, or with -all every one that npm has.
+// Command fill fetches the pinned runtimes that tests need: Claude Code, Codex,
+// their bridges and Grok, or with -all every one that npm has.
 package main
 
 import (
@@ -18,11 +18,11 @@ import (
 )
 
 func main() {
-	all := flag.Bool("all", false, "also OpenCode, Grok, Kimi and Gemini")
+	all := flag.Bool("all", false, "also OpenCode, Kimi and Gemini")
 	flag.Parse()
-	names := []string{"claude", "codex", "claude-acp", "codex-acp"}
+	names := []string{"claude", "codex", "claude-acp", "codex-acp", "grok"}
 	if *all {
-		names = append(names, "opencode", "grok", "kimi", "gemini")
+		names = append(names, "opencode", "kimi", "gemini")
 	}
 	group, ctx := errgroup.WithContext(context.Background())
 	group.Go(func() error { return fillNode(ctx) })

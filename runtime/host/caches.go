@@ -1,0 +1,39 @@
+package host
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/engine/containers"
+	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
+
+// docker returns the one engine that keeps build caches itself, if it runs.
+func (h *host) docker(ctx context.Context) (driver.CacheKeeper, bool) {
+	if e, found := h.containers[engine.Docker].(*containers.Engine); found && e.Probe(ctx).Available {
+		return e.CacheKeeper()
+	}
+	return nil, false
+}
+
+func (h *host) volumes(ctx context.Context, _ rpc.None) (all []api.Footprint, err error) {
+	keeper, ok := h.docker(ctx)
+	if !ok {
+		return nil, nil
+	}
+	sizes, err := keeper.Caches(ctx, h.owner)
+	for dir, size := range sizes {
+		all = append(all, api.Footprint{Kind: "cache", Name: "docker/" + filepath.Base(dir), Bytes: size})
+	}
+	return all, err
+}
+
+func (h *host) collectVolumes(ctx context.Context, _ rpc.None) (rpc.None, error) {
+	if keeper, ok := h.docker(ctx); ok {
+		return rpc.None{}, keeper.CollectCaches(ctx, h.owner)
+	}
+	return rpc.None{}, nil
+}

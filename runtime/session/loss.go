@@ -1,0 +1,70 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
+	"github.com/tmux-mj/tmux-mj/state/archive"
+)
+
+// unsaved describes the work that exists only in this session.
+func (op *operation) unsaved(ctx context.Context) (work []string, err error) {
+	r := op.record()
+	keepers, err := op.keepers(r)
+	if err != nil {
+		return nil, err
+	}
+	losses := func(w workspace.Workspace) error {
+		work, err = w.Losses(ctx, keepers...)
+		return err
+	}
+	switch {
+	case !r.Isolated:
+	case r.Site.Used:
+		if err = op.revive(ctx); err == nil && r.Site.container() {
+			err = op.checkpoint(ctx, false) // which lists what Git doesn't see
+		}
+		if err == nil {
+			err = losses(op.files(r))
+		}
+	case r.Archive != nil:
+		err = workspace.View(ctx, archive.Ref(*r.Archive), op.dirs.Cache, losses)
+	}
+	if last := op.record().Archive; err == nil && last != nil {
+		var beside []string
+		beside, err = workspace.LossesBeside(archive.Ref(*last))
+		work = append(work, beside...)
+	}
+	return work, err
+}
+
+// madeIgnored reports whether a stopped session's archive may have ignored files
+// other than those that it was given.
+func (op *operation) madeIgnored(ctx context.Context) bool {
+	r := op.record()
+	made, err := workspace.Ignored(archive.Ref(*r.Archive))
+	if len(made) > 0 && r.Source.Machine == api.LocalMachine {
+		given, _ := workspace.Included(ctx, r.Source.Top) // failing that, all count
+		made = slices.DeleteFunc(made, func(name string) bool { return slices.Contains(given, name) })
+	}
+	return err != nil || len(made) > 0
+}
+
+// keepers returns the user's checkouts that may have a session's work.
+func (m *Manager) keepers(r record) (keepers []workspace.Keeper, err error) {
+	for _, top := range r.Source.locals(m.refresher.Config()) {
+		if top != "" {
+			keepers = append(keepers, workspace.Keeper{Host: m.host(cmp.Or(r.Source.Machine, api.LocalMachine)), Dir: top})
+		}
+	}
+	all, err := landings.All(m.store)
+	for _, l := range all {
+		if l.Session == r.ID {
+			keepers = append(keepers, workspace.Keeper{Host: m.host(api.LocalMachine), Dir: l.Dir})
+		}
+	}
+	return keepers, err
+}
