@@ -39,7 +39,6 @@ enabled = true
 
 [targets.box]
 kind = "podman"
-git_credentials = false
 cpus = "8"
 memory = "16g"
 network = "none"
@@ -122,8 +121,8 @@ func TestValuesArriveWithDefaultsAndOneSpelling(t *testing.T) {
 			"barn":  {ID: "barn", Kind: SSH, Host: "barn.example", IdentityFile: "/home/u/.ssh/barn", WorkspacePrefix: "work/agents"},
 		},
 		Targets: map[string]Target{
-			"barn": {ID: "barn", Kind: Bare, Machine: "barn", Permissions: Yolo},
-			"box": {ID: "box", Kind: "podman", Machine: Local, Image: DefaultImage, PullPolicy: "auto",
+			"barn": {ID: "barn", Kind: Bare, Machine: "barn", Permissions: Yolo, GitCredentials: true},
+			"box": {ID: "box", Kind: "podman", Machine: Local, GitCredentials: true, Image: DefaultImage, PullPolicy: "auto",
 				Network: "none", CPUs: 8, Memory: 16 << 30, Storage: Storage{"host-helper", "/pool", []string{"mkset"}}},
 		},
 		Profiles: map[string]Profile{"open": {ID: "open", Kind: "opencode", Home: "/home/u/.config/opencode", Disabled: true,

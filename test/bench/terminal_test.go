@@ -56,6 +56,16 @@ func (c wire) exchange(keys, mark string) {
 	}
 }
 
+// echo is the trial of one key.
+func (c wire) echo() trial {
+	key := 'Ā' // a new one each time, since a redraw shows the last again
+	return func() time.Duration {
+		key++
+		time.Sleep(5 * time.Millisecond) // between a person's keys, every process goes to sleep
+		return timed(func() { c.exchange(string(key), string(key)) })()
+	}
+}
+
 // beside runs a script as an agent and in a plain pane, and returns the session
 // and the two panes. Prefix goes before the plain pane's command.
 func beside(w *rig.World, script, config string, prefix []string, flags ...string) (id, window, plain string) {
@@ -78,13 +88,7 @@ func BenchmarkEcho(b *testing.B) {
 				prefix, flags = []string{"ssh", "-t", host.Alias}, []string{"--target", "far", "--cwd", host.Account.Project(b)}
 			}
 			_, window, plain := beside(w, script, config, prefix, flags...)
-			echo := func(c wire) trial {
-				return func() time.Duration {
-					time.Sleep(5 * time.Millisecond) // between a person's keys, every process goes to sleep
-					return timed(func() { c.exchange("é", "é") })()
-				}
-			}
-			m := medians(201, echo(wireTo(b, w, window)), echo(wireTo(b, w, plain)))
+			m := medians(201, wireTo(b, w, window).echo(), wireTo(b, w, plain).echo())
 			b.Logf("ours %v, plain %v", m[0], m[1])
 			limit(work, ms(m[0]-m[1]), most, "ms")
 		})
