@@ -28,7 +28,7 @@ func onEveryRuntime(b *testing.B, measure func(*quay)) {
 		b.Run(kind, func(b *testing.B) {
 			r := engines.Start(b, kind)
 			q := &quay{World: rig.NewWorld(b, rig.User(r.Account.UID), rig.Env(r.EnvAway(b)...)), b: b, runtime: r}
-			q.Configure(r.Target(b, "near", api.LocalMachine, engines.Image, "none") + r.Target(b, "far", "far", engines.Image, "none"))
+			q.Configure(r.Target(b, "near", api.LocalMachine, engines.Image, "none") + r.Target(b, "far", "far", engines.Image, "none") + trivial)
 			q.app = q.Project("app")
 			q.Git(q.app, "remote", "add", "origin", engines.NewForge(b, "").Publish(b, q.app))
 			q.Git(q.app, "fetch", "-q")
@@ -67,18 +67,8 @@ func (q *quay) sleeper() (name string) {
 
 func BenchmarkContainerLaunch(b *testing.B) {
 	onEveryRuntime(b, func(q *quay) {
-		launch := func(target string) trial {
-			return func() time.Duration {
-				var id string
-				took := timed(func() {
-					id = q.Mj("new", "--profile", "agent", "--target", target, "--cwd", q.app)
-					q.WaitScreen(id, "agent ready")
-				})()
-				q.Mj("destroy", "--yes", id)
-				return took
-			}
-		}
-		m := medians(7, launch("near"), launch("far"), timed(func() {
+		on := func(target string) trial { return launch(q.b, q.World, "--target", target, "--cwd", q.app) }
+		m := medians(7, on("near"), on("far"), timed(func() {
 			cmd, _ := q.run("--rm", "true")
 			engines.Output(q.b, cmd)
 		}))

@@ -50,7 +50,7 @@ func BenchmarkCrowd(b *testing.B) {
 		target float64
 		trial  func(w *rig.World) trial
 	}{
-		{"mj new", 1.5, func(w *rig.World) trial { return launch(w, w.Project("app")) }},
+		{"mj new", 1.5, func(w *rig.World) trial { return launch(b, w, "--cwd", w.Project("app")) }},
 		{"mj show", 1.5, func(w *rig.World) trial { return timed(func() { w.Mj("show", "task-7") }) }},
 		{"mj list --json", 10, func(w *rig.World) trial { return timed(func() { w.Mj("list", "--json") }) }},
 		{"Key to picker painted", 2, func(w *rig.World) trial { return paint(w.Attach(), "g", "task-4") }},

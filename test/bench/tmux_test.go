@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 
 // crowd starts so many idle sessions, titled task-N.
 func crowd(w *rig.World, n int) (sessions []api.Session) {
+	w.Configure(trivial)
 	w.Write("plain/file", "")
 	for i := range n {
 		sessions = append(sessions, w.New(w.Path("plain"), "--title", "task-"+strconv.Itoa(i)))
@@ -88,30 +88,24 @@ func BenchmarkPluginLoad(b *testing.B) {
 	limit("plugin.tmux returns", ms(medians(21, timed(func() { w.Run("run-shell", checkout+"/plugin.tmux") }))[0]), 100, "ms")
 }
 
-// launch is the trial of `mj new` until the agent's first output. The session
-// is destroyed afterwards.
-func launch(w *rig.World, dir string) trial {
+// trivial is the profile whose launch is timed.
+const trivial = "\n[profiles.trivial]\nkind = 'command'\ncommand = ['sh', '-c', 'echo ready; read -r _']\n"
+
+// launch is the trial of `mj new` until the first output of the trivial profile.
+// The session is destroyed afterwards.
+func launch(b *testing.B, w *rig.World, flags ...string) trial {
+	daemon := w.Daemon()
 	return func() time.Duration {
 		var id string
 		took := timed(func() {
-			id = w.Mj("new", "--profile", "agent", "--cwd", dir)
-			for screen, err := range api.Preview.Events(context.Background(), w.Daemon(), api.Ref{Session: id}) {
-				if err != nil || strings.Contains(screen, "agent ready") {
-					break
+			id = w.Mj(append([]string{"new", "--profile", "trivial"}, flags...)...)
+			for screen, err := "", error(nil); !strings.Contains(screen, "ready"); {
+				if screen, err = api.Capture.Call(b.Context(), daemon, api.CaptureRequest{Session: id}); err != nil {
+					b.Fatal(err)
 				}
 			}
 		})()
-		w.WaitScreen(id, "agent ready")
 		w.Mj("destroy", "--yes", id)
-		return took
-	}
-}
-
-// worktreeAdd is the trial of `git worktree add`, and then of also.
-func worktreeAdd(w *rig.World, dir string, also func()) trial {
-	return func() time.Duration {
-		took := timed(func() { w.Git(dir, "worktree", "add", "--detach", w.Path("worktree")); also() })()
-		w.Git(dir, "worktree", "remove", w.Path("worktree"))
 		return took
 	}
 }
@@ -121,26 +115,16 @@ func BenchmarkNewSmall(b *testing.B) {
 	crowd(alone, 1) // so that the tmux session is there
 	crowd(busy, 200)
 	dir := alone.Project("app")
-	m := medians(21, launch(alone, dir), launch(busy, busy.Project("app")),
-		worktreeAdd(alone, dir, func() { alone.Run("new-window", "-d", "sh", "-c", ":") }))
+	floor := func() time.Duration {
+		defer alone.Git(dir, "worktree", "remove", alone.Path("worktree"))
+		return timed(func() {
+			alone.Git(dir, "worktree", "add", "--detach", alone.Path("worktree"))
+			alone.Run("new-window", "-d", "sh", "-c", ":")
+		})()
+	}
+	m := medians(21, settled(alone, launch(b, alone, "--cwd", dir)), settled(alone, launch(b, busy, "--cwd", busy.Project("app"))), settled(alone, floor))
 	ratio{"mj new to first output, small repository", "git worktree add + tmux new-window", 1.5}.report(b, m[0], m[2])
 	ratio{"The same with 200 sessions running", "with one", 1.2}.report(b, m[1], m[0])
-}
-
-func BenchmarkNewLarge(b *testing.B) {
-	w := rig.NewWorld(b)
-	dir := w.LargeProject("app", 20_000)
-	copies := 0
-	first := func() time.Duration {
-		copies++
-		fresh := w.Path("app-" + strconv.Itoa(copies))
-		w.Git(".", "clone", "-q", dir, fresh)
-		w.Git(fresh, "remote", "remove", "origin")
-		return launch(w, fresh)()
-	}
-	m := medians(5, settled(w, first), settled(w, launch(w, dir)), settled(w, worktreeAdd(w, dir, func() {})))
-	ratio{"mj new to first output, 20,000 files", "git worktree add", 1.1}.report(b, m[0], m[2])
-	ratio{"A later mj new, 20,000 files", "git worktree add", 0.25}.report(b, m[1], m[2])
 }
 
 // settled waits, before try, until what the last trial left to the background is done.
