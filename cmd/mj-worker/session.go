@@ -32,7 +32,8 @@ func session(ctx context.Context, args []string) error {
 		return errors.New("usage: mj-worker session ID STATE-DIRECTORY SOCKET [--inherit]")
 	}
 	id, stateDir, socket := args[0], args[1], args[2]
-	debug.SetGCPercent(25) // there is one of these for every session
+	// There is one of these for every session. A collection at once would only slow its start.
+	time.AfterFunc(100*time.Millisecond, func() { debug.SetGCPercent(25) })
 
 	if args[len(args)-1] == "--inherit" {
 		l, lock, err := bare.Inherit()

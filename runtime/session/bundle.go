@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
@@ -55,8 +56,14 @@ func (m *Manager) planRemotes(ctx context.Context, p *plan) (projects []workspac
 		return nil, fmt.Errorf("bundle %s is no longer in %s", src.Bundle, p.config.File)
 	}
 	p.bundle = workspace.Bundle{}
+	p.credentials = sync.OnceValues(func() ([]workspace.Credential, error) {
+		return workspace.Credentials(m.life, p.bundle, p.config.GitHub.SessionTokenPath)
+	})
 	for _, member := range repositories {
-		project, err := workspace.Inspect(ctx, m.host(api.LocalMachine), cmp.Or(member.Local, "/"))
+		project, err := p.project, error(nil)
+		if project.Top == "" || project.Top != member.Local {
+			project, err = workspace.Inspect(ctx, m.host(api.LocalMachine), cmp.Or(member.Local, "/"))
+		}
 		if member.Local == "" {
 			project.URL, project.PushURL = member.URL, ""
 		} else if err == nil {
@@ -96,8 +103,8 @@ func (op *operation) furnish(ctx context.Context, p *plan, at site) (err error) 
 		return err
 	}
 	var credentials []workspace.Credential
-	if p.target.GitCredentials {
-		if credentials, err = workspace.Credentials(ctx, p.bundle, p.config.GitHub.SessionTokenPath); err != nil {
+	if p.target.GitCredentials && p.credentials != nil {
+		if credentials, err = p.credentials(); err != nil {
 			return err
 		}
 	}
@@ -107,7 +114,7 @@ func (op *operation) furnish(ctx context.Context, p *plan, at site) (err error) 
 
 // cloneBundle brings the machine's mirrors up to date while the container starts.
 func (op *operation) cloneBundle(ctx context.Context, p *plan, started func() (site, error)) (workspace.Cloned, error) {
-	credentials, err := workspace.Credentials(ctx, p.bundle, p.config.GitHub.SessionTokenPath)
+	credentials, err := p.credentials()
 	if err != nil {
 		return workspace.Cloned{}, err
 	}

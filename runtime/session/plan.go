@@ -37,6 +37,8 @@ type plan struct {
 	gitEnv   []string          // lets Git in a container find its credentials
 	company  protocol.Company  // its helpers are there once they are staged
 
+	credentials func() ([]workspace.Credential, error) // of the bundle, if that is known
+
 	// sourceless means that the bare target has no source checkout to put the
 	// clone in, so that it goes among the worker's own files.
 	sourceless bool

@@ -28,7 +28,8 @@ func (m *Manager) openWindow(ctx context.Context, s *session, caller api.Caller)
 	if err != nil {
 		return err
 	}
-	m.note(s, func(r *record) { r.Window = place })
+	m.show(s, func(r *record) { r.Window = place })
+	m.noteSoon(s)
 	if caller.Client == "" {
 		return nil
 	}

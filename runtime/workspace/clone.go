@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
@@ -52,10 +54,12 @@ func clone(ctx context.Context, req cloneRequest) (Cloned, error) {
 				return err
 			}
 		}
-		if c.refs, err = c.from.refs(ctx, "refs/remotes", "refs/tags"); err != nil {
+		var listing errgroup.Group
+		listing.Go(func() (err error) {
+			c.refs, err = c.from.refs(ctx, "refs/remotes", "refs/tags")
 			return err
-		}
-		if err := c.seed(source.GitDir); err != nil {
+		})
+		if err := errors.Join(c.seedObjects(source.GitDir), listing.Wait(), c.seedRefs()); err != nil {
 			return err
 		}
 		if err := c.begin(ctx, source, req.Base); err != nil {
@@ -114,12 +118,23 @@ func (c *cloning) write(name, content string, flag int) error {
 	return errors.Join(err, f.Close())
 }
 
-// seed makes the repository, with the objects of the one at gitDir.
-func (c *cloning) seed(gitDir string) error {
+// seed makes the repository, with c.refs and the objects of the one at gitDir.
+func (c *cloning) seed(gitDir string) error { return errors.Join(c.seedObjects(gitDir), c.seedRefs()) }
+
+func (c *cloning) seedObjects(gitDir string) error {
 	err := initGitDir(c.path(""), "ref: refs/heads/mj/"+c.session, append(Settings{{"core.bare", "false"}, {"core.logallrefupdates", "true"}}, c.config...))
 	for _, dir := range []string{"objects/pack", "objects/info", "refs/heads", "refs/tags", "hooks", "info"} {
 		err = errors.Join(err, os.MkdirAll(c.path(dir), 0o777))
 	}
+	for _, name := range []string{"shallow", "info/exclude", "info/attributes"} {
+		if from := filepath.Join(gitDir, name); exists(from) {
+			err = errors.Join(err, copyFile(from, c.path(name), 0o666))
+		}
+	}
+	return errors.Join(err, shareObjects(gitDir, c.path("")))
+}
+
+func (c *cloning) seedRefs() (err error) {
 	var packed strings.Builder
 	for _, r := range c.refs {
 		if r.target != "" {
@@ -128,12 +143,7 @@ func (c *cloning) seed(gitDir string) error {
 			fmt.Fprintln(&packed, r.id, r.name)
 		}
 	}
-	for _, name := range []string{"shallow", "info/exclude", "info/attributes"} {
-		if from := filepath.Join(gitDir, name); exists(from) {
-			err = errors.Join(err, copyFile(from, c.path(name), 0o666))
-		}
-	}
-	return errors.Join(err, c.write("packed-refs", packed.String(), os.O_TRUNC), shareObjects(gitDir, c.path("")))
+	return errors.Join(err, c.write("packed-refs", packed.String(), os.O_TRUNC))
 }
 
 // checkOut fills the working tree from the chosen commit.

@@ -21,6 +21,9 @@ import (
 
 const authoriseCall rpc.Method[authoriseRequest, []string] = "workspace.authorise"
 
+// helperPatience bounds a program that we ask for a password, which may wait for a keyring.
+const helperPatience = 5 * time.Second
+
 // A Credential opens one repository over HTTP.
 type Credential struct {
 	URL      string `json:"url"`
@@ -105,12 +108,14 @@ func gitHubToken(ctx context.Context, file string) (string, error) {
 	if token := cmp.Or(os.Getenv("GH_TOKEN"), os.Getenv("GITHUB_TOKEN")); token != "" {
 		return token, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, helperPatience)
+	defer cancel()
 	out, _ := exec.CommandContext(ctx, "gh", "auth", "token", "--hostname", "github.com").Output() // missing or logged out
 	return string(bytes.TrimSpace(out)), nil
 }
 
 func askHelpers(ctx context.Context, address string) (username, password string) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, helperPatience)
 	defer cancel()
 	quiet := git{dir: "/"}.with("GIT_ASKPASS=false", "GCM_INTERACTIVE=never")
 	out, _ := quiet.reading("url="+address+"\n\n").output(ctx, "credential", "fill") // fails if none knows

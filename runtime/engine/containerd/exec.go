@@ -6,16 +6,11 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"path/filepath"
-	"syscall"
 
-	"github.com/containerd/containerd/api/types/runc/options"
 	"github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/pkg/cio"
-	"github.com/containerd/typeurl/v2"
 
 	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
@@ -37,7 +32,7 @@ func (d *Driver) Exec(ctx context.Context, id driver.ID, argv []string) (io.Read
 	conn := rpc.Join(out, in)
 	ended := make(chan struct{})
 	streams := cio.NewCreator(cio.WithStreams(signalling{stdin, ended}, stdout, io.Discard), cio.WithFIFODir(filepath.Join(id.Dir, "fifo")))
-	process, err := task.Exec(ctx, fmt.Sprint(os.Getpid(), "-", rand.Text()), spec.Process, streams)
+	process, err := task.Exec(ctx, rand.Text(), spec.Process, streams)
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
@@ -50,7 +45,6 @@ func (d *Driver) Exec(ctx context.Context, id driver.ID, argv []string) (io.Read
 		conn.Close()
 	}
 	go func() {
-		endAbandoned(lasting, task)
 		select {
 		case <-exited:
 		case <-ended:
@@ -75,23 +69,4 @@ func (s signalling) Read(p []byte) (int, error) {
 		close(s.ended)
 	}
 	return n, err
-}
-
-// endAbandoned ends the commands of hosts that have died. The shim holds their
-// input open, so they would wait for as long as the container runs.
-func endAbandoned(ctx context.Context, task client.Task) {
-	processes, _ := task.Pids(ctx)
-	for _, p := range processes {
-		var details options.ProcessDetails
-		if p.Info == nil || typeurl.UnmarshalTo(p.Info, &details) != nil {
-			continue
-		}
-		var host int
-		if _, err := fmt.Sscanf(details.ExecID, "%d-", &host); err != nil || syscall.Kill(host, 0) == nil {
-			continue
-		}
-		if process, err := task.LoadProcess(ctx, details.ExecID, nil); err == nil {
-			_, _ = process.Delete(ctx, client.WithProcessKill) // or by the next Exec
-		}
-	}
 }

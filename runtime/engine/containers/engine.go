@@ -153,6 +153,9 @@ func (e *Engine) Connect(ctx context.Context, session string) (rpc.Link, error) 
 
 // bridge returns once the far side has answered, which it does when the worker listens.
 func (e *Engine) bridge(ctx context.Context, id driver.ID) (rpc.Link, error) {
+	if direct, ok := e.driver.(driver.Linker); ok {
+		return direct.Link(ctx, id)
+	}
 	conn, err := e.driver.Exec(ctx, id, append([]string{engine.WorkerPath}, engine.BridgeArgs()...))
 	if err != nil {
 		return nil, err
