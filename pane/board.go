@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -74,22 +73,35 @@ func (b *board) apply(update api.Update, err error) {
 		return
 	}
 	if b.lost {
-		b.lost, b.byID = false, make(map[string]api.Session, len(update.Sessions))
+		b.lost, b.byID, b.sessions = false, make(map[string]api.Session, len(update.Sessions)), nil
 	}
+	changed := make(map[string]bool)
 	for _, s := range update.Sessions {
-		b.byID[s.ID] = s
+		b.byID[s.ID], changed[s.ID] = s, true
 	}
 	for _, id := range update.Removed {
 		delete(b.byID, id)
+		changed[id] = true
 	}
 	if update.Fleet != nil {
 		b.fleet = *update.Fleet
 	}
-	b.sessions, b.trouble = slices.SortedFunc(maps.Values(b.byID), api.ByAttention), update.ConfigError
+	kept := slices.DeleteFunc(slices.Clone(b.sessions), func(s api.Session) bool { return changed[s.ID] })
+	b.sessions, b.trouble = mergeSorted(kept, slices.SortedFunc(slices.Values(update.Sessions), api.ByAttention)), update.ConfigError
 	b.watchers = slices.DeleteFunc(b.watchers, func(w watcher) bool { return w.ctx.Err() != nil })
 	for _, w := range b.watchers {
 		w.changed()
 	}
+}
+
+// mergeSorted spares each change of one session a sort of thousands.
+func mergeSorted(many, few []api.Session) []api.Session {
+	all := make([]api.Session, 0, len(many)+len(few))
+	for _, s := range few {
+		i, _ := slices.BinarySearchFunc(many, s, api.ByAttention)
+		all, many = append(append(all, many[:i]...), s), many[i:]
+	}
+	return append(all, many...)
 }
 
 // follow calls changed now, and after each update until ctx ends.

@@ -52,7 +52,8 @@ type WatchRequest struct {
 	Session string `json:"session,omitempty"`
 }
 
-// An Update is what changed. The first of a Watch holds everything.
+// An Update is what changed. The first of a Watch holds everything but the
+// oldest stopped sessions, which follow.
 type Update struct {
 	Sessions    []Session `json:"sessions,omitempty"`
 	Removed     []string  `json:"removed,omitempty"`

@@ -43,7 +43,7 @@ func (m *Manager) collectHourly() {
 func (m *Manager) cleanUp(ctx context.Context, asked bool) error {
 	landed, err := landings.All(m.store)
 	known := map[string]bool{}
-	for _, r := range m.where(func(*record) bool { return true }) {
+	for _, r := range m.everyRecord() {
 		if known[r.ID] = true; !r.Destroyed.IsZero() {
 			err = errors.Join(err, m.chore(ctx, m.add(r.ID), "clean-up", (*operation).expire))
 		}
@@ -67,7 +67,7 @@ func (m *Manager) cleanUp(ctx context.Context, asked bool) error {
 // wanted returns what the sessions need of a machine's caches and spares.
 func (m *Manager) wanted(machine string) workspace.Collection {
 	c := workspace.Collection{Tops: map[string]bool{}}
-	for _, r := range m.where(func(*record) bool { return true }) {
+	for _, r := range m.everyRecord() {
 		if r.Site.Machine == machine && !slices.Contains(c.Projects, r.Source.Key) {
 			c.Projects = append(c.Projects, r.Source.Key)
 		}
@@ -107,7 +107,7 @@ func (m *Manager) disk(ctx context.Context, req api.DiskRequest) ([]api.Footprin
 	}
 	held, err := m.archives.All()
 	titles := map[string]string{}
-	for _, r := range m.where(func(*record) bool { return true }) {
+	for _, r := range m.everyRecord() {
 		titles[r.ID] = r.Title
 	}
 	for _, h := range held {

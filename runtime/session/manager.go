@@ -46,6 +46,7 @@ type Manager struct {
 
 	mu          sync.Mutex
 	sessions    map[string]*session
+	sited       map[*session]bool // those with a site, which are few beside the stopped
 	watchers    map[*watcher]bool
 	habits      habits
 	configError error // while the file is broken; the last good config stays in force
@@ -58,7 +59,7 @@ type Manager struct {
 func Open(ctx context.Context, d dirs.Dirs, db *store.Store) (*Manager, error) {
 	m := &Manager{
 		dirs: d, store: db, archives: archive.Store(filepath.Join(d.Data, "archives")),
-		sessions: map[string]*session{}, watchers: map[*watcher]bool{},
+		sessions: map[string]*session{}, sited: map[*session]bool{}, watchers: map[*watcher]bool{},
 	}
 	owner, ownerErr := ownerOf(d)
 	sockets, socketsErr := d.Sockets()

@@ -123,8 +123,8 @@ func (m *Manager) usualProfile(cfg *config.Config) string {
 
 // finish completes a plan whose draft has its source.
 func (m *Manager) finish(ctx context.Context, p *plan) (err error) {
-	if live := m.where(func(r *record) bool { return r.Site.exists() }); len(live) >= api.MostLive {
-		return fmt.Errorf("%d sessions are live, which is the limit: stop some", len(live))
+	if live := m.countSited(); live >= api.MostLive {
+		return fmt.Errorf("%d sessions are live, which is the limit: stop some", live)
 	}
 	if p.draft.Mounts, err = engine.CheckMounts(p.kind(), p.draft.Mounts); err != nil {
 		return err

@@ -67,7 +67,7 @@ func (m *Manager) strays(ctx context.Context) (found map[string]stray, warnings 
 
 func (m *Manager) records() map[string]record {
 	all := map[string]record{}
-	for _, r := range m.where(func(*record) bool { return true }) {
+	for _, r := range m.everyRecord() {
 		all[r.ID] = r
 	}
 	return all

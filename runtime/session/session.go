@@ -44,6 +44,9 @@ func (m *Manager) show(s *session, change func(*record)) {
 	defer m.mu.Unlock()
 	sized := s.Site.container()
 	change(&s.record)
+	if m.sited[s] = true; !s.Site.exists() {
+		delete(m.sited, s)
+	}
 	s.Pane, s.Socket = nil, ""
 	if s.Window.Pane != "" {
 		s.Pane, s.Socket = new(s.Window.Pane), s.Window.Socket
@@ -108,16 +111,33 @@ func (m *Manager) forget(s *session) error {
 	return nil
 }
 
-// where returns the records that satisfy keep, in no order.
-func (m *Manager) where(keep func(*record) bool) (found []record) {
+// everyRecord returns them, in no order.
+func (m *Manager) everyRecord() (all []record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range m.sessions {
+		all = append(all, s.record)
+	}
+	return all
+}
+
+// where returns the records that have a site and satisfy keep, in no order.
+func (m *Manager) where(keep func(*record) bool) (found []record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for s := range m.sited {
 		if keep(&s.record) {
 			found = append(found, s.record)
 		}
 	}
 	return found
+}
+
+// countSited returns how many sessions have a site.
+func (m *Manager) countSited() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.sited)
 }
 
 // list returns the sessions in the order of api.ByAttention.
@@ -155,13 +175,14 @@ func (m *Manager) find(ref string) (*session, error) {
 // before the start of an id.
 func match(ref, hint string, candidates func(yield func(id, title string) bool)) (string, error) {
 	var titled, begun []string
+	start := strings.ToLower(ref)
 	for id, title := range candidates {
 		switch {
 		case ref == id:
 			return id, nil
 		case ref == title:
 			titled = append(titled, id)
-		case ref != "" && strings.HasPrefix(id, strings.ToLower(ref)):
+		case ref != "" && strings.HasPrefix(id, start):
 			begun = append(begun, id)
 		}
 	}

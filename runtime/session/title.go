@@ -41,7 +41,9 @@ func (m *Manager) claimTitle(s *session, title string) string {
 	defer m.mu.Unlock()
 	taken := map[string]bool{}
 	for _, other := range m.sessions {
-		taken[other.Title] = taken[other.Title] || other != s && other.Destroyed.IsZero()
+		if strings.HasPrefix(other.Title, title) && other != s && other.Destroyed.IsZero() {
+			taken[other.Title] = true
+		}
 	}
 	s.Title = title
 	for n := 2; taken[s.Title]; n++ {

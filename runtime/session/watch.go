@@ -65,10 +65,14 @@ func (m *Manager) announce(id string) {
 		default:
 			w.sessions[id] = true
 		}
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+		w.rouse()
+	}
+}
+
+func (w *watcher) rouse() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
 	}
 }
 
@@ -78,18 +82,38 @@ func (m *Manager) fleetChanged() {
 	m.announce("")
 }
 
+// firstStopped is how many stopped sessions a watcher is told of at first, so that
+// thousands of old ones delay no popup.
+const firstStopped = 100
+
 // collect returns what w has not yet been told.
-func (m *Manager) collect(w *watcher) (update api.Update) {
+func (m *Manager) collect(w *watcher, first bool) (update api.Update) {
 	m.mu.Lock()
+	var stopped []*session
 	for id := range w.sessions {
-		if s := m.sessions[id]; s != nil && s.listed() {
-			update.Sessions = append(update.Sessions, s.Session)
-		} else {
+		switch s := m.sessions[id]; {
+		case s == nil || !s.listed():
 			update.Removed = append(update.Removed, id)
+		case first && s.State == api.Stopped:
+			stopped = append(stopped, s)
+		default:
+			update.Sessions = append(update.Sessions, s.Session)
 		}
 	}
+	w.sessions = map[string]bool{}
+	slices.SortFunc(stopped, func(a, b *session) int { return b.Since.Compare(a.Since) })
+	for i, s := range stopped {
+		if i < firstStopped {
+			update.Sessions = append(update.Sessions, s.Session)
+		} else {
+			w.sessions[s.id] = true
+		}
+	}
+	if len(w.sessions) > 0 {
+		time.AfterFunc(20*time.Millisecond, w.rouse) // after the first paint
+	}
 	fleet := w.fleet
-	w.sessions, w.fleet = map[string]bool{}, false
+	w.fleet = false
 	if m.configError != nil {
 		update.ConfigError = m.configError.Error()
 	}
@@ -101,11 +125,11 @@ func (m *Manager) collect(w *watcher) (update api.Update) {
 }
 
 func (m *Manager) serveWatch(ctx context.Context, req api.WatchRequest, send func(api.Update) error) error {
-	for w := m.watch(ctx, req.Session); ; {
+	for w, first := m.watch(ctx, req.Session), true; ; first = false {
 		if err := w.next(ctx); err != nil {
 			return err
 		}
-		if err := send(m.collect(w)); err != nil {
+		if err := send(m.collect(w, first)); err != nil {
 			return err
 		}
 	}

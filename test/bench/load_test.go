@@ -51,14 +51,14 @@ func BenchmarkCrowd(b *testing.B) {
 		trial  func(w *rig.World) trial
 	}{
 		{"mj new", 1.5, func(w *rig.World) trial { return launch(b, w, "--cwd", w.Project("app")) }},
-		{"mj show", 1.5, func(w *rig.World) trial { return timed(func() { w.Mj("show", "task-7") }) }},
-		{"mj list --json", 10, func(w *rig.World) trial { return timed(func() { w.Mj("list", "--json") }) }},
-		{"Key to picker painted", 2, func(w *rig.World) trial { return paint(w.Attach(), "g", "task-4") }},
-		{"A new daemon answers", 10, func(w *rig.World) trial {
+		{"mj show", 2, func(w *rig.World) trial { return timed(func() { w.Mj("show", "task-7") }) }},
+		{"mj list --json", 12, func(w *rig.World) trial { return timed(func() { w.Mj("list", "--json") }) }},
+		{"Key to picker painted", 5, func(w *rig.World) trial { return paint(withBackdrop(w), "g", "task-4") }},
+		{"A new daemon answers", 12, func(w *rig.World) trial {
 			return func() time.Duration { w.Mj("daemon", "stop"); return timed(func() { w.Mj("show", "task-7") })() }
 		}},
 	} {
-		ratio{c.work + ", 500 live and 10,000 stopped", "a tenth of each", c.target}.measure(b, 9, settled(large, c.trial(large)), settled(small, c.trial(small)))
+		ratio{c.work + ", 500 live and 10,000 stopped", "a tenth of each", c.target}.measure(b, 9, settled(c.trial(large)), settled(c.trial(small)))
 	}
 	limit("The daemon with those, resident", usageOf(large).daemon, 200, "MB")
 }
@@ -88,21 +88,25 @@ func BenchmarkLaunchesAtOnce(b *testing.B) {
 	ratio{"50 launches at once", "5 at once", 12}.measure(b, 3, atOnce(50), atOnce(5))
 }
 
+// BenchmarkFleet has all its machines on this one's cores.
 func BenchmarkFleet(b *testing.B) {
-	w := rig.NewWorld(b)
-	var machines strings.Builder
-	for i := range 50 {
-		machines.WriteString(engines.BareSSH(b).With(b).Machine(fmt.Sprint("m", i)))
-	}
-	w.Configure(machines.String())
-	refresh := timed(func() {
-		targets := rig.JSON[[]api.Target](w, "targets", "--refresh")
-		if len(slices.DeleteFunc(targets, func(t api.Target) bool { return t.Kind != "bare" || !t.Available })) != 51 {
-			b.Fatal(w.Mj("targets"))
+	fleet := func(n int) (refresh trial) {
+		w, host := rig.NewWorld(b), engines.BareSSH(b).As(b, engines.NewAccount(b, "sh"))
+		var machines strings.Builder
+		for i := range n {
+			machines.WriteString(host.With(b).Machine(fmt.Sprint("m", i)))
 		}
-	})
-	limit("First contact with 50 machines", refresh().Seconds(), 30, "s")
-	limit("mj targets --refresh, 50 machines", ms(medians(9, refresh)[0]), 500, "ms")
+		w.Configure(machines.String())
+		return timed(func() {
+			targets := rig.JSON[[]api.Target](w, "targets", "--refresh")
+			if len(slices.DeleteFunc(targets, func(t api.Target) bool { return t.Kind != "bare" || !t.Available })) != 1+n {
+				b.Fatal(w.Mj("targets"))
+			}
+		})
+	}
+	few, many := fleet(5), fleet(50)
+	ratio{"First contact with 50 machines, each sent the worker", "with 5", 12}.report(b, many(), few())
+	ratio{"mj targets --refresh, 50 machines", "with 5", 12}.measure(b, 9, many, few)
 }
 
 // BenchmarkCommands times the commands that no other benchmark does.

@@ -27,6 +27,13 @@ func crowd(w *rig.World, n int) (sessions []api.Session) {
 // backdrop is in the middle of the pane, where any popup covers it.
 const backdrop = "BACKDROP"
 
+func withBackdrop(w *rig.World) *rig.Client {
+	me := w.Attach()
+	me.Enter(`printf '\033[2J\033[15;46HBACK%s' DROP`)
+	me.WaitFor(backdrop)
+	return me
+}
+
 // paint is the trial from a key until its popup shows text.
 func paint(me *rig.Client, key, text string) trial {
 	return func() time.Duration {
@@ -44,9 +51,7 @@ func BenchmarkPopups(b *testing.B) {
 		fmt.Fprintln(&rows, s.Glyph(), s.Status(), s.Title, s.Profile, s.Target)
 	}
 	w.Run("bind-key", "F", "display-popup", "-E", "-w", "100%", "-h", "100%", "exec "+sandbox.Need(b, "fzf")+" <"+w.Write("rows", rows.String()))
-	me := w.Attach()
-	me.Enter(`printf '\033[2J\033[15;46HBACK%s' DROP`)
-	me.WaitFor(backdrop)
+	me := withBackdrop(w)
 	m := medians(41, paint(me, "F", "task-1"), paint(me, "g", "task-4"), paint(me, ":", "New session"), paint(me, "s", "Runtimes"), paint(me, "N", "agent"))
 	for i, name := range []string{"picker", "palette", "Settings", "wizard"} {
 		ratio{"Key to " + name + " painted, 50 sessions", "fzf in a popup", 1.3}.report(b, m[1+i], m[0])
@@ -122,17 +127,15 @@ func BenchmarkNewSmall(b *testing.B) {
 			alone.Run("new-window", "-d", "sh", "-c", ":")
 		})()
 	}
-	m := medians(21, settled(alone, launch(b, alone, "--cwd", dir)), settled(alone, launch(b, busy, "--cwd", busy.Project("app"))), settled(alone, floor))
+	m := medians(21, settled(launch(b, alone, "--cwd", dir)), settled(launch(b, busy, "--cwd", busy.Project("app"))), settled(floor))
 	ratio{"mj new to first output, small repository", "git worktree add + tmux new-window", 1.5}.report(b, m[0], m[2])
 	ratio{"The same with 200 sessions running", "with one", 1.2}.report(b, m[1], m[0])
 }
 
-// settled waits, before try, until what the last trial left to the background is done.
-func settled(w *rig.World, try trial) trial {
+// settled waits, before try, for what the last trial left to the background.
+func settled(try trial) trial {
 	return func() time.Duration {
-		for before := -1; before != usageOf(w).ticks; time.Sleep(300 * time.Millisecond) {
-			before = usageOf(w).ticks
-		}
+		time.Sleep(400 * time.Millisecond)
 		return try()
 	}
 }
