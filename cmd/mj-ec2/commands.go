@@ -96,6 +96,10 @@ func (o *options) destroy() *cobra.Command {
 					if err := confirm(ctx, o.dirs, h, machines); err != nil {
 						return err
 					}
+				} else if !abandon {
+					if err := refuseDirect(ctx, o.dirs, machines); err != nil {
+						return err
+					}
 				}
 				return stopSessions(ctx, o.dirs, machines, abandon)
 			})

@@ -45,6 +45,16 @@ func confirm(ctx context.Context, d dirs.Dirs, h ec2.Host, machines []string) er
 	return nil
 }
 
+// refuseDirect stands in for what confirm says of files that no archive will hold.
+func refuseDirect(ctx context.Context, d dirs.Dirs, machines []string) error {
+	_, sessions, err := sessionsOn(ctx, d, machines)
+	if i := slices.IndexFunc(sessions, func(s api.Session) bool { return !s.Isolated }); i >= 0 {
+		return fmt.Errorf("the host stays, because session %q works directly in %s, whose files a stop does not archive: "+
+			"copy it with `mj fork %s --target TARGET` and stop it, or pass --abandon-sessions", sessions[i].Title, sessions[i].Cwd, sessions[i].ID)
+	}
+	return err
+}
+
 // stopSessions looks again after each stop, since one may have started meanwhile.
 func stopSessions(ctx context.Context, d dirs.Dirs, machines []string, abandon bool) error {
 	abandoned := map[string]bool{}

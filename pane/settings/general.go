@@ -34,7 +34,7 @@ func (s *settings) generalRows() []row {
 		setting("council", "Council", "Eitri is "+cmp.Or(c.Council.Eitri, automatic), "Eitri is the profile that Thor delegates to.", func(e *editor) {
 			e.choice("Eitri", "eitri", c.Council.Eitri, profiles, "")
 		}),
-		setting("github", "GitHub token", cmp.Or(show.Path(c.GitHub.SessionTokenPath), "your own"), "Sessions in containers and on other machines push with it.", func(e *editor) {
+		setting("github", "GitHub token", cmp.Or(show.Path(c.GitHub.SessionTokenPath), "your own"), "Sessions in containers push with it.", func(e *editor) {
 			e.text("Token file", "session_token_path", "none: GH_TOKEN, GITHUB_TOKEN or gh's login", "")
 		}),
 	}

@@ -127,6 +127,7 @@ func TestAutoAllowsChangesInsideTheRootsOnce(t *testing.T) {
 		"ask edit @app/new/f", "allowed", "ask delete f", "allowed", "ask move @app/f @shared/f", "allowed",
 		"ask move @app/f @app-other/f", "rejected", "ask edit ../f", "rejected", "ask edit ~/f", "rejected",
 		"ask edit @app/.git/config", "rejected", "ask edit", "rejected", "ask execute @app/f", "rejected", "ask other @app/f", "rejected",
+		"ask edit @app/.mcp.json", "rejected", "write @app/web/.Claude/settings.local.json", "refused",
 		"write @shared/deep/f", "written", "write @app/.git/config", "refused", "terminal touch f", "refused",
 	)
 	x.files("shared/deep/f")
@@ -242,7 +243,8 @@ func TestBrokenAgentGivesAClearError(t *testing.T) {
 	})
 	t.Run("deaf", func(t *testing.T) {
 		x := newTrial(t, api.Manual)
-		x.Argv = []string{"sh", "-c", `read -r _; exec <&-; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1}}'; exec sleep 1000`}
+		x.Argv = []string{"sh", "-c", `read -r _; exec <&-; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1}}'
+			while sleep 0.1; do echo '{"jsonrpc":"2.0","id":1,"method":"answer-me"}'; done`} // another test's fork may hold the pipe for a moment
 		x.Patience = 20 * time.Second
 		x.fails(x.run("say hello"), "closed its input")
 	})

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/tmux-mj/tmux-mj/runtime/harness"
 )
 
 // roots are the directories that an agent works in, each under its canonical name.
@@ -79,11 +81,11 @@ func resolve(path string) (string, error) {
 	return filepath.Join(canonical, name), err
 }
 
-// editable reports whether path is inside a root, and outside Git's directory,
-// where a change to a hook or a setting would run commands later.
+// editable reports whether path is inside a root, and outside Git's directory and
+// harnesses' settings, where a change would run commands later.
 func (r roots) editable(path string) bool {
 	_, name, err := r.locate(path)
-	return err == nil && !slices.Contains(strings.Split(strings.ToLower(name), "/"), ".git")
+	return err == nil && !slices.Contains(strings.Split(strings.ToLower(name), "/"), ".git") && !harness.IsProjectSetting(name)
 }
 
 // open opens a regular file, and never waits for a FIFO to say what it is.

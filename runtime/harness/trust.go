@@ -34,11 +34,13 @@ func physical(dir string) string {
 	return dir
 }
 
+func isCheckout(dir string) bool { return exists(filepath.Join(dir, ".git")) }
+
 // withRepository returns dir and then the top of its Git checkout, if that is
 // another directory. Most harnesses file trust under one of the two.
 func withRepository(dir string) []string {
 	dirs := lineage(dir)
-	if top := slices.IndexFunc(dirs, func(dir string) bool { return exists(filepath.Join(dir, ".git")) }); top > 0 {
+	if top := slices.IndexFunc(dirs, isCheckout); top > 0 {
 		return []string{dirs[0], dirs[top]}
 	}
 	return dirs[:min(1, len(dirs))]

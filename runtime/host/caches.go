@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"path/filepath"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
@@ -11,15 +12,20 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
+// volumePatience allows for Docker to walk or delete a large cache.
+const volumePatience = 2 * time.Minute
+
 // docker returns the one engine that keeps build caches itself, if it runs.
 func (h *host) docker(ctx context.Context) (driver.CacheKeeper, bool) {
-	if e, found := h.containers[engine.Docker].(*containers.Engine); found && e.Probe(ctx).Available {
-		return e.CacheKeeper()
+	if report, err := h.probeEngine(ctx, engine.Docker); err != nil || !report.Available {
+		return nil, false
 	}
-	return nil, false
+	return h.containers[engine.Docker].(*containers.Engine).CacheKeeper()
 }
 
 func (h *host) volumes(ctx context.Context, _ rpc.None) (all []api.Footprint, err error) {
+	ctx, cancel := context.WithTimeout(ctx, volumePatience)
+	defer cancel()
 	keeper, ok := h.docker(ctx)
 	if !ok {
 		return nil, nil
@@ -32,6 +38,8 @@ func (h *host) volumes(ctx context.Context, _ rpc.None) (all []api.Footprint, er
 }
 
 func (h *host) collectVolumes(ctx context.Context, _ rpc.None) (rpc.None, error) {
+	ctx, cancel := context.WithTimeout(ctx, volumePatience)
+	defer cancel()
 	if keeper, ok := h.docker(ctx); ok {
 		return rpc.None{}, keeper.CollectCaches(ctx, h.owner)
 	}

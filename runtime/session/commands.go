@@ -82,6 +82,9 @@ func (p *plan) admit(ctx context.Context, worker rpc.Dialer, dir string) error {
 	if p.commands.Setup != "" {
 		runners = append(runners, "the setup command")
 	}
+	if p.commands.Check != "" {
+		runners = append(runners, "the check command")
+	}
 	if err != nil || len(runners) == 0 {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/harness/install"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace"
@@ -56,8 +57,9 @@ func (m *Manager) cleanUp(ctx context.Context, asked bool) error {
 	err = errors.Join(err, m.archives.Collect(ctx, time.Now()))
 	for _, machine := range m.fleet().Machines {
 		if wanted := m.wanted(machine.ID); machine.Reachable && (asked || machine.ID == api.LocalMachine || len(wanted.Projects) > 0) {
-			err = errors.Join(err, workspace.Collect(ctx, m.host(machine.ID), wanted))
-			_, failed := wire.CollectVolumes.Call(ctx, m.host(machine.ID), rpc.None{})
+			host := m.host(machine.ID)
+			err = errors.Join(err, workspace.Collect(ctx, host, wanted), install.Collect(ctx, host))
+			_, failed := wire.CollectVolumes.Call(ctx, host, rpc.None{})
 			err = errors.Join(err, failed)
 		}
 	}

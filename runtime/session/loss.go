@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace"
@@ -43,14 +42,13 @@ func (op *operation) unsaved(ctx context.Context) (work []string, err error) {
 
 // madeIgnored reports whether a stopped session's archive may have ignored files
 // other than those that it was given.
-func (op *operation) madeIgnored(ctx context.Context) bool {
-	r := op.record()
-	made, err := workspace.Ignored(archive.Ref(*r.Archive))
-	if len(made) > 0 && r.Source.Machine == api.LocalMachine {
-		given, _ := workspace.Included(ctx, r.Source.Top) // failing that, all count
-		made = slices.DeleteFunc(made, func(name string) bool { return slices.Contains(given, name) })
+func (r record) madeIgnored() bool {
+	var top string
+	if r.Source.Machine == api.LocalMachine {
+		top = r.Source.Top
 	}
-	return err != nil || len(made) > 0
+	made, err := workspace.MadeIgnored(archive.Ref(*r.Archive), top)
+	return made || err != nil
 }
 
 // keepers returns the user's checkouts that may have a session's work.

@@ -170,7 +170,7 @@ func endPrint(ctx context.Context, op *operation) error {
 		return nil
 	case r.Isolated && r.Site.Used:
 		work, unknown := op.unsaved(ctx)
-		if err := op.suspend(ctx, stop{}); err != nil || unknown != nil || len(work) > 0 || op.madeIgnored(ctx) {
+		if err := op.suspend(ctx, stop{}); err != nil || unknown != nil || len(work) > 0 || op.record().madeIgnored() {
 			return err
 		}
 		return op.destroy(ctx, api.DestroyRequest{Consent: api.Consent{Yes: true}})

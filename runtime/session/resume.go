@@ -50,6 +50,7 @@ func (m *Manager) planPlace(ctx context.Context, p *plan, r record) error {
 		if r.Unborn && src.Committed && src.Bundle == "" && src.Machine != api.LocalMachine {
 			// Nothing may depend on that machine, since a fork is how work is saved when it is lost.
 			d.Source = source{Key: src.Key, Subdir: src.Subdir, Committed: true, Repos: src.Repos}
+			p.Notices = append(p.Notices, "the fork leaves its project on "+src.Machine+", and with it any setup command, check command and Git credentials")
 		} else if err := src.canLeave(p); err != nil {
 			return err
 		}
@@ -124,10 +125,17 @@ func (op *operation) prepare(ctx context.Context, r record, req api.ResumeReques
 	if err == nil {
 		err = op.approve(p, req.Consent)
 	}
-	if err == nil {
-		op.follows(p)
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	// The restore asks this in any case, but only after much has been done.
+	if at := r.Site; at.exists() && !at.home() && !p.container() && !at.is(p.site()) && r.Activity != api.Unreachable {
+		if err := p.admit(ctx, op.worker(at), r.Cwd); errors.Is(err, api.ErrConfirm) {
+			return nil, err
+		}
+	}
+	op.follows(p)
+	return p, nil
 }
 
 func (m *Manager) resume(ctx context.Context, req api.ResumeRequest) (api.Outcome, error) {
@@ -173,12 +181,6 @@ func (op *operation) relocate(ctx context.Context, req api.ResumeRequest) error 
 	if r.Site.exists() {
 		if _, err := op.pull(ctx, p.site()); err != nil {
 			return err
-		}
-		// The restore asks in any case, but by then the agent has been stopped.
-		if !r.Site.home() && !p.container() && !r.Site.is(p.site()) {
-			if err := p.admit(ctx, op.worker(r.Site), r.Cwd); errors.Is(err, api.ErrConfirm) {
-				return err
-			}
 		}
 		if err := op.suspend(ctx, stop{files: lifting}); err != nil {
 			return err

@@ -191,6 +191,9 @@ func TestGitHubIsReachedOverHTTPSWithTheToken(t *testing.T) {
 	env, err := Authorise(b.ctx, b.dial, b.dir+"/private", got)
 	b.ok(err)
 	b.equal(b.sh(b.dir, fmt.Sprintf("env %s %s auth token", strings.Join(env, " "), sandbox.Need(t, "gh"))), "dummy-token")
+	got, err = Credentials(b.ctx, Bundle{Repositories: []Repository{{URL: "https://dummy-token@example.com/o/r"}}}, "")
+	b.ok(err)
+	b.equal(fmt.Sprint(got), "[{https://example.com/o/r  dummy-token }]")
 	_, err = Credentials(b.ctx, bundle, b.dir+"/missing")
 	b.refused(err, "session_token_path")
 }

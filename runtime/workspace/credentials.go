@@ -70,7 +70,10 @@ func Credentials(ctx context.Context, b Bundle, tokenFile string) (found []Crede
 			if c.Password == "" {
 				c.Username, c.Password = askHelpers(ctx, c.URL)
 			}
-			if c.Password != "" {
+			if c.Password == "" && c.Alias == "" && u.User != nil { // the name may be a token
+				c.Username = u.User.Username()
+				found = append(found, c)
+			} else if c.Password != "" {
 				found = append(found, c)
 			}
 		}
@@ -189,7 +192,7 @@ func logInGH(dir string, credentials []Credential) (env []string, err error) {
 	if i < 0 {
 		return nil, nil
 	}
-	hosts := fmt.Sprintf("github.com:\n  user: %q\n  oauth_token: %q\n  git_protocol: https\n", credentials[i].Username, credentials[i].Password)
+	hosts := fmt.Sprintf("github.com:\n  user: x-access-token\n  oauth_token: %q\n  git_protocol: https\n", cmp.Or(credentials[i].Password, credentials[i].Username))
 	return []string{"GH_CONFIG_DIR=" + dir}, errors.Join(os.Mkdir(dir, 0o700),
 		os.WriteFile(filepath.Join(dir, "hosts.yml"), []byte(hosts), 0o600),
 		os.WriteFile(filepath.Join(dir, "config.yml"), []byte("version: \"1\"\n"), 0o600)) // or it asks GitHub, to migrate

@@ -3,8 +3,11 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -85,9 +88,28 @@ func LossesBeside(from archive.Ref) ([]string, error) {
 	return []string{plural(len(names), "file") + " beside the checkout: " + enumerate(names)}, nil
 }
 
-// Ignored lists the ignored files in an archive.
-func Ignored(from archive.Ref) ([]string, error) {
-	return filesIn(from, func(_ archive.Tree, e archive.Entry) bool { return e.Ignored })
+// MadeIgnored reports whether an archive has an ignored file that the checkout at
+// top, on this machine, does not have just so. Top may be empty.
+func MadeIgnored(from archive.Ref, top string) (bool, error) {
+	names, err := filesIn(from, func(_ archive.Tree, e archive.Entry) bool {
+		return e.Ignored && (top == "" || !holds(filepath.Join(top, string(e.Path)), e.Payload))
+	})
+	return len(names) > 0, err
+}
+
+// holds reports whether the file at name has that content.
+func holds(name string, p archive.Payload) bool {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() != p.Size {
+		return false
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, f)
+	return err == nil && hex.EncodeToString(hash.Sum(nil)) == p.Sum
 }
 
 func filesIn(from archive.Ref, keep func(archive.Tree, archive.Entry) bool) (names []string, err error) {

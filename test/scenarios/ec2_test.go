@@ -338,6 +338,8 @@ func TestAnEC2HostCanBeDestroyedWithASessionThatWillNotStop(t *testing.T) {
 	a.Mj("targets", "--refresh")
 	s := a.New(engines.User(t).Project(t), "--target", "burst-bare")
 	a.Do(s.ID, "echo huge >.gitignore; truncate -s 2G huge")
+	a.New(engines.User(t).Project(t), "--target", "burst-bare", "--isolated=false")
+	a.Refused("works directly", "ec2", "destroy", "burst", "--yes")
 	a.Mj("ec2", "destroy", "burst", "--yes", "--abandon-sessions")
 	a.wantNothingLeft(before)
 	a.Mj("targets", "--refresh")

@@ -247,7 +247,7 @@ func TestPrintKeepsIgnoredResultsAndSetsUpOnlyItsOwnCheckout(t *testing.T) {
 	if _, err := os.Stat(project + "/set-up"); err == nil {
 		t.Error("the setup command ran in the user's own checkout")
 	}
-	for script, keeps := range map[string]bool{"test -f .env": false, "mkdir out && echo 42 >out/result": true} {
+	for script, keeps := range map[string]bool{"test -f .env": false, "echo A=1 >>.env": true, "mkdir out && echo 42 >out/result": true} {
 		result := rig.JSON[api.Result](w, "--cwd", project, "--worktree", "--permission-mode", "auto", "--print", "run "+script)
 		if keeps != (result.Kept != "") {
 			t.Errorf("after %q the result is %+v", script, result)

@@ -89,16 +89,24 @@ func unplug(ctx context.Context, id driver.ID) error {
 	return os.Remove(pin(id))
 }
 
-// writeNames writes the container's hosts and resolv.conf. A resolver on the
-// host's loopback is out of a private network's reach, so there the servers
-// behind systemd's are used.
+// upstreamResolvers list the servers behind a resolver on the host's loopback,
+// which is out of a private network's reach.
+var upstreamResolvers = []string{"/run/NetworkManager/no-stub-resolv.conf", "/run/systemd/resolve/resolv.conf"}
+
+// writeNames writes the container's hosts and resolv.conf.
 func writeNames(id driver.ID, network string) error {
 	resolvers, _ := os.ReadFile("/etc/resolv.conf")
-	if network != engine.HostNetwork {
-		if upstream, err := os.ReadFile("/run/systemd/resolve/resolv.conf"); err == nil {
-			resolvers = upstream
+	if network == engine.PrivateNetwork {
+		for _, name := range upstreamResolvers {
+			if upstream, err := os.ReadFile(name); err == nil {
+				resolvers = upstream
+			}
 		}
-		resolvers = withoutLoopback(string(resolvers))
+		reachable := withoutLoopback(string(resolvers))
+		if len(reachable) < len(resolvers) && !strings.Contains("\n"+string(reachable), "\nnameserver") {
+			return errors.New(`the machine's only DNS server is on its loopback, where a private network can't reach it: add another to /etc/resolv.conf, or set network = "host"`)
+		}
+		resolvers = reachable
 	}
 	hosts := "127.0.0.1 localhost " + id.Name() + "\n::1 localhost\n"
 	return cmp.Or(

@@ -91,9 +91,6 @@ func (c cache) install(ctx context.Context, name string, platform Platform, obta
 		if err := c.assemble(ctx, name, b, obtain); err != nil {
 			return r, fmt.Errorf("install %s %s: %w", name, b.Version, err)
 		}
-		if err := c.collect(); err != nil {
-			return r, fmt.Errorf("remove old runtimes: %w", err)
-		}
 	}
 	return c.use(name, platform)
 }

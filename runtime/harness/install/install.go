@@ -65,6 +65,7 @@ func ServeHost(s *rpc.Server, cacheDir string) {
 	c := cache(Root(cacheDir))
 	findCall.Handle(s, func(_ context.Context, req request) (Runtime, error) { return c.use(req.Name, req.Platform) })
 	listCall.Handle(s, func(context.Context, rpc.None) ([]Runtime, error) { return c.list(), nil })
+	collectCall.Handle(s, func(context.Context, rpc.None) (rpc.None, error) { return rpc.None{}, c.collect() })
 	fetchCall.Handle(s, func(ctx context.Context, req request, controller rpc.Pipe) (Runtime, error) {
 		return c.install(ctx, req.Name, req.Platform, func(parts []Part, dir string) error {
 			err := downloadAll(ctx, req.Name, parts, req.Registries, dir)
@@ -127,4 +128,12 @@ func fetch(ctx context.Context, host rpc.Dialer, name string, asked, actual Plat
 		}
 		return relay(ctx, name, b.parts, s, why)
 	})
+}
+
+const collectCall rpc.Method[rpc.None, rpc.None] = "install.collect"
+
+// Collect removes a host's runtimes that are no longer pinned, and have lain idle.
+func Collect(ctx context.Context, host rpc.Dialer) error {
+	_, err := collectCall.Call(ctx, host, rpc.None{})
+	return err
 }

@@ -251,11 +251,12 @@ func TestOldVersionStaysWhileInUse(t *testing.T) {
 	b.must(os.Chtimes(filepath.Join(old, "../..", leaseFile), time.Time{}, time.Now().Add(-2*grace)))
 	lease, err := Lease(old)
 	b.must(err)
-	if install("3.0.0"); !exists(old) {
+	install("3.0.0")
+	if b.must(b.cache.collect()); !exists(old) {
 		t.Fatal("a leased version was collected")
 	}
 	b.must(lease.Close())
-	if install("4.0.0"); exists(old) || !exists(recent) {
+	if b.must(b.cache.collect()); exists(old) || !exists(recent) {
 		t.Errorf("the unused version exists: %v; the one launched today: %v", exists(old), exists(recent))
 	}
 }

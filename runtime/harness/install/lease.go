@@ -42,8 +42,8 @@ func leaseOf(dir string) *flock.Flock {
 // installs left behind.
 func (c cache) collect() error {
 	locks, err := os.ReadDir(c.path(workDir))
-	if err != nil {
-		return err
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
 	for _, entry := range locks {
 		if id, ok := strings.CutSuffix(entry.Name(), ".lock"); ok {
