@@ -44,7 +44,7 @@ func (m *Manager) collectHourly() {
 func (m *Manager) cleanUp(ctx context.Context, asked bool) error {
 	landed, err := landings.All(m.store)
 	known := map[string]bool{}
-	for _, r := range m.everyRecord() {
+	for _, r := range m.records() {
 		if known[r.ID] = true; !r.Destroyed.IsZero() {
 			err = errors.Join(err, m.chore(ctx, m.add(r.ID), "clean-up", (*operation).expire))
 		}
@@ -69,7 +69,7 @@ func (m *Manager) cleanUp(ctx context.Context, asked bool) error {
 // wanted returns what the sessions need of a machine's caches and spares.
 func (m *Manager) wanted(machine string) workspace.Collection {
 	c := workspace.Collection{Tops: map[string]bool{}}
-	for _, r := range m.everyRecord() {
+	for _, r := range m.records() {
 		if r.Site.Machine == machine && !slices.Contains(c.Projects, r.Source.Key) {
 			c.Projects = append(c.Projects, r.Source.Key)
 		}
@@ -109,7 +109,7 @@ func (m *Manager) disk(ctx context.Context, req api.DiskRequest) ([]api.Footprin
 	}
 	held, err := m.archives.All()
 	titles := map[string]string{}
-	for _, r := range m.everyRecord() {
+	for _, r := range m.records() {
 		titles[r.ID] = r.Title
 	}
 	for _, h := range held {

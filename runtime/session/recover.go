@@ -65,14 +65,6 @@ func (m *Manager) strays(ctx context.Context) (found map[string]stray, warnings 
 	return found, warnings, nil
 }
 
-func (m *Manager) records() map[string]record {
-	all := map[string]record{}
-	for _, r := range m.everyRecord() {
-		all[r.ID] = r
-	}
-	return all
-}
-
 // accountsFor reports whether an environment is one that r knows of, perhaps by
 // another way to the same host.
 func (m *Manager) accountsFor(r record, at site) bool {

@@ -111,12 +111,13 @@ func (m *Manager) forget(s *session) error {
 	return nil
 }
 
-// everyRecord returns them, in no order.
-func (m *Manager) everyRecord() (all []record) {
+// records returns them all, by id.
+func (m *Manager) records() map[string]record {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, s := range m.sessions {
-		all = append(all, s.record)
+	all := make(map[string]record, len(m.sessions))
+	for id, s := range m.sessions {
+		all[id] = s.record
 	}
 	return all
 }

@@ -71,6 +71,18 @@ func TestContentIsStoredOnceAndForItsOwnerAlone(t *testing.T) {
 	}))
 }
 
+func TestADamagedHeaderInventsNoSession(t *testing.T) {
+	for _, damage := range [][2]string{{`"session":"a"`, `"session":"c"`}, {`"created":"2`, `"created":"3`}} {
+		s := Store(t.TempDir())
+		whole, damaged := save(t, s, "a", "one"), save(t, s, "a", "two")
+		text := strings.Replace(string(must[[]byte](t)(os.ReadFile(damaged.Path))), damage[0], damage[1], 1)
+		ok(t, errors.Join(os.Remove(damaged.Path), os.WriteFile(damaged.Path, []byte(text), 0o600)))
+		if all := must[[]Holding](t)(s.All()); len(all) != 1 || all[0].Ref != whole || all[0].Header.Session != "a" {
+			t.Errorf("with %s the store holds %+v", damage[1], all)
+		}
+	}
+}
+
 func TestCollectionKeepsTheLastGoodArchive(t *testing.T) {
 	s := Store(t.TempDir())
 	var refs []Ref

@@ -110,6 +110,14 @@ func refsIn(dir string) (refs []Ref, err error) {
 
 // Load reads the manifest, having checked its SHA-256 but not its payloads.
 func (r Ref) Load() (*Manifest, error) {
+	data, err := r.read()
+	if err != nil {
+		return nil, err
+	}
+	return decode(data)
+}
+
+func (r Ref) read() ([]byte, error) {
 	data, err := os.ReadFile(r.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: %s is missing", ErrDamaged, r.Path)
@@ -119,7 +127,7 @@ func (r Ref) Load() (*Manifest, error) {
 	if sum(data) != r.SHA256 {
 		return nil, fmt.Errorf("%w: %s does not match its SHA-256", ErrDamaged, r.Path)
 	}
-	return decode(data)
+	return data, nil
 }
 
 // Header reads only the first line, and checks nothing but the version.

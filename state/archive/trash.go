@@ -48,7 +48,7 @@ func (s Store) shelve(session, from, to string) error {
 // A Holding is what the store has of one session.
 type Holding struct {
 	Project string
-	Ref     Ref // the newest archive whose header is readable
+	Ref     Ref // the newest whose manifest is whole, or else has a readable header
 	Header  Header
 	Trashed time.Time // zero unless it is in the trash
 }
@@ -65,11 +65,8 @@ func (s Store) All() (all []Holding, err error) {
 			return nil, err
 		}
 		for _, shelf := range shelves {
-			for _, ref := range shelf.refs {
-				if header, err := ref.Header(); err == nil {
-					all = append(all, Holding{filepath.Base(project), ref, header, shelf.trashed})
-					break
-				}
+			if ref, header, ok := shelf.newest(); ok {
+				all = append(all, Holding{filepath.Base(project), ref, header, shelf.trashed})
 			}
 		}
 	}
@@ -81,6 +78,23 @@ type shelf struct {
 	dir     string
 	refs    []Ref
 	trashed time.Time
+}
+
+// newest passes over a manifest that is damaged, unless all are: its header may
+// say anything.
+func (s shelf) newest() (ref Ref, header Header, ok bool) {
+	for _, r := range s.refs {
+		h, err := r.Header()
+		if err != nil || h.Session != filepath.Base(s.dir) {
+			continue
+		}
+		if _, err := r.read(); err == nil {
+			return r, h, true
+		} else if !ok {
+			ref, header, ok = r, h, true
+		}
+	}
+	return ref, header, ok
 }
 
 func shelvesOf(project string) (shelves []shelf, err error) {
