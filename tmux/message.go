@@ -8,13 +8,25 @@ import (
 // Message shows text in the status line of a client, or with no name of the
 // one nearest to s.Pane.
 func (s Server) Message(ctx context.Context, client, text string) error {
+	return s.display(ctx, client, func(flags ...string) Command { return message(text, flags...) })
+}
+
+// Dismiss takes down a client's message. Only a key or another message does
+// that, so it shows an empty one for a millisecond.
+func (s Server) Dismiss(ctx context.Context, client string) error {
+	return s.display(ctx, client, func(flags ...string) Command {
+		return append(append(Command{"display-message"}, flags...), "-d", "1", "")
+	})
+}
+
+func (s Server) display(ctx context.Context, client string, command func(flags ...string) Command) error {
 	if client != "" {
-		_, err := s.Run(ctx, message(text, "-c", client))
+		_, err := s.Run(ctx, command("-c", client))
 		if !lacksMessageClient(err) {
 			return err
 		}
 	}
-	_, err := s.Run(ctx, message(text))
+	_, err := s.Run(ctx, command())
 	return err
 }
 

@@ -123,8 +123,8 @@ func (a audience) show(ctx context.Context, notices []shown, popups *popups) (er
 	}
 	ring := len(a.wanted("bell", notices)) > 0
 	for _, c := range a.clients {
-		if text != "" && !popups.offer(seat{a.server.Socket, c.Name}, text) {
-			err = errors.Join(err, a.server.Tell(ctx, c, text))
+		if text != "" {
+			err = errors.Join(err, popups.tell(ctx, a.server, c, text))
 		}
 		if ring {
 			err = errors.Join(err, c.Ring())

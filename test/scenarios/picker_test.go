@@ -8,8 +8,8 @@ import (
 	"github.com/tmux-mj/tmux-mj/test/rig"
 )
 
-// hushed turns notices off. One that comes just as a popup opens is a tmux
-// message, and that freezes the screen until the next key.
+// hushed turns notices off. Outside a popup one is a tmux message, and that
+// freezes the screen until the next key.
 var hushed = rig.Conf("set -g @mj-notify-waiting off", "set -g @mj-notify-done off")
 
 // findInPicker opens the picker and filters it down to one session.
