@@ -124,7 +124,7 @@ func (d *desk) shell(s api.Session) {
 }
 
 func (d *desk) approvals() {
-	await(d, "Approvals", d.viewer, func(caller api.Caller) { approvals.Open(d.App, d.daemon, caller) })
+	approvals.Open(d.App, d.daemon, func(session string) { d.do(keymap.Open, session) })
 }
 
 func (d *desk) next() {

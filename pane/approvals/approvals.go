@@ -18,7 +18,6 @@ type inbox struct {
 	ctx    context.Context
 	app    *ui.App
 	daemon rpc.Dialer
-	caller api.Caller
 
 	list    ui.List[api.Approval]
 	pending []api.Approval
@@ -28,21 +27,28 @@ type inbox struct {
 	sent   map[string]bool // the ids answered here
 }
 
-// Open pushes the inbox. Going to a session's window moves the caller's client.
-func Open(app *ui.App, daemon rpc.Dialer, caller api.Caller) {
-	in := &inbox{app: app, daemon: daemon, caller: caller, sent: make(map[string]bool)}
+// Open pushes the inbox. It closes before it calls visit, which goes to a
+// session's window.
+func Open(app *ui.App, daemon rpc.Dialer, visit func(session string)) {
+	in := &inbox{app: app, daemon: daemon, sent: make(map[string]bool)}
 	in.list = ui.List[api.Approval]{
-		Columns:  []ui.Column{{Title: "Session", Min: 12}, {Title: "Who", Drop: 1}, {Title: "Asks", Min: 20}},
+		Columns:  []ui.Column{{Title: "SESSION", Min: 12}, {Title: "WHO", Drop: 1}, {Title: "ASKS", Min: 20}},
 		Row:      in.row,
 		ID:       func(a api.Approval) string { return a.ID },
-		Empty:    "No agent is waiting for you. Requests appear here as they come; Esc closes.",
+		Empty:    "No agent is waiting for you. Press Esc to leave.",
 		Selected: func(api.Approval) { in.refresh() },
-		Chosen:   in.visit,
+		Chosen: func(a api.Approval) {
+			app.Pop()
+			visit(a.Session)
+		},
 	}
-	in.ctx = app.Push(&ui.Page{Title: "Approvals", Note: in.note, Body: &in.list, Layout: in.layout, Keys: in.keys})
+	page := &ui.Page{Title: "Approvals", Note: in.note, Body: &in.list, Layout: in.layout, Keys: in.keys}
+	in.ctx = app.Push(page)
 	ui.Follow(in.ctx, app, api.WatchApprovals.Events(in.ctx, daemon, rpc.None{}), func(pending []api.Approval, err error) {
 		if err != nil {
-			app.Fail(err)
+			app.Close(page)
+			app.Error(page.Title, err)
+			return
 		}
 		in.pending = pending
 		in.refresh()
@@ -145,17 +151,5 @@ func (in *inbox) answer(a api.Approval, allow bool) {
 		default:
 			in.app.Flash(ui.Styled(ui.Bad, "× denied: ").Add(ui.Plain, a.Summary))
 		}
-	})
-}
-
-func (in *inbox) visit(a api.Approval) {
-	ui.Go(in.ctx, in.app, func(ctx context.Context) (api.Session, error) {
-		return api.Open.Call(ctx, in.daemon, api.OpenRequest{Caller: in.caller, Session: a.Session})
-	}, func(_ api.Session, err error) {
-		if err != nil {
-			in.app.Error("Not opened", err)
-			return
-		}
-		in.app.Quit()
 	})
 }
