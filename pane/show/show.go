@@ -96,6 +96,15 @@ func Number(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 
 // GiB returns an amount of memory in gibibytes.
 func GiB(bytes int64) float64 { return float64(bytes) / (1 << 30) }
 
+// Bytes returns a size on disk, as wide in every unit so that a column lines up.
+func Bytes(n int64) string {
+	size, units := float64(n)/1024, "KMGT"
+	for ; size >= 1000 && len(units) > 1; units = units[1:] {
+		size /= 1024
+	}
+	return fmt.Sprintf("%.1f %ciB", size, units[0])
+}
+
 // Size returns an amount of CPU and memory.
 func Size(size api.Size) string {
 	return Number(size.CPUs) + " CPUs, " + Number(GiB(size.Memory)) + " GiB"
