@@ -121,3 +121,11 @@ func TestMarkingSeveralProfilesStartsARace(t *testing.T) {
 		t.Errorf("asked for %+v", req)
 	}
 }
+
+func TestAUserWithNoAgentIsToldHowToGetOne(t *testing.T) {
+	s := newStage(t)
+	s.choices.Profiles = []api.Profile{{ID: "shell", Kind: "shell"}}
+	term := s.open(keymap.New)
+	term.WaitFor("▌ shell", "mj login claude")
+	term.Snap("wizard-no-agent")
+}

@@ -78,6 +78,15 @@ func (w *Wizard) profileStep(several bool) step {
 		},
 	})
 	set(w.Choices.Profiles)
+	if !slices.ContainsFunc(w.Choices.Profiles, func(p api.Profile) bool { return p.Kind != "shell" }) {
+		hint := &ui.Prose{Lines: []ui.Line{ui.Styled(ui.Plain, "Run `mj login claude`, `mj login codex` or the like in a shell, "+
+			"and that agent is listed here. `mj harness list` names them all.")}}
+		step.layout = func(c ui.Canvas) {
+			c, below := c.CutTop(max(len(w.Choices.Profiles)+2, 4))
+			step.body.Draw(c)
+			hint.Draw(below.Rule(ui.Styled(ui.Dim, "No agent found"), nil))
+		}
+	}
 	return step
 }
 

@@ -83,3 +83,18 @@ func TestTheReviewPageExplainsAMissingDirectoryAndAPlainFolder(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+func TestTheWizardOffersAHarnessOnceItHasAHome(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	w.Write(w.Path(w.Config, "config.toml"), "")
+	me := w.Attach()
+	me.Prefix("N")
+	me.WaitFor("No agent found")
+	me.Press("Escape")
+	me.WaitGone("New session")
+
+	w.Write(".codex/auth.json", "{}")
+	me.Prefix("N")
+	me.WaitFor("~/.codex")
+}
