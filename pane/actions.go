@@ -93,6 +93,8 @@ var shortcuts = []struct {
 	{keymap.Shell, "ctrl+o", "shell"},
 }
 
+const newKey = "ctrl+t"
+
 // primary returns what Enter does to s.
 func primary(s api.Session) (keymap.ID, string) {
 	switch {
@@ -134,7 +136,7 @@ func (d *desk) sessionKeys(s api.Session) []ui.Key {
 
 // sessionMenu lists all that can be done to s, and why the rest can't.
 func (d *desk) sessionMenu(s api.Session) {
-	keys := map[keymap.ID]string{}
+	keys := map[keymap.ID]string{keymap.New: ui.Spelling(newKey)}
 	for _, shortcut := range shortcuts {
 		keys[shortcut.action] = ui.Spelling(shortcut.key)
 	}
@@ -144,6 +146,8 @@ func (d *desk) sessionMenu(s api.Session) {
 			actions = append(actions, action)
 		}
 	}
+	create, _ := keymap.Find(keymap.New) // a narrow footer leaves its key out
+	actions = append(actions, create)
 	list := &ui.List[keymap.Action]{
 		Filter:  true,
 		Columns: []ui.Column{{}, {Unsearched: true}, {Min: 10, Unsearched: true}, {Hidden: true}},

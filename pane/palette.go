@@ -49,7 +49,7 @@ func (d *desk) palette() {
 	p.List = ui.List[entry]{
 		Filter:  true,
 		Query:   ui.Input{Placeholder: "an action, a session, a window or a tmux command", Changed: func(string) { p.update() }},
-		Columns: []ui.Column{{Min: 34}, {Min: 10, Unsearched: true}, {Min: 26, Unsearched: true}, {Hidden: true}},
+		Columns: []ui.Column{{Min: 32}, {Min: 12, Unsearched: true}, {Min: 27, Unsearched: true}, {Hidden: true}},
 		ID:      func(e entry) string { return e.id },
 		Row:     func(e entry) []ui.Line { return e.cells },
 		Tier:    func(e entry) int { return e.tier },

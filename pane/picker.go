@@ -71,7 +71,7 @@ func (r *roster) showSelected() {
 
 func (r *roster) keys() []ui.Key {
 	d := r.d
-	create := ui.Key{Name: "ctrl+t", Label: "new", Do: func() { d.do(keymap.New, "") }}
+	create := ui.Key{Name: newKey, Label: "new", Do: func() { d.do(keymap.New, "") }}
 	s, ok := r.Current()
 	if len(d.board.sessions) == 0 {
 		return []ui.Key{{Name: "enter", Label: "new session", Do: create.Do}, {Name: create.Name, Do: create.Do}}

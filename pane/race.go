@@ -55,8 +55,8 @@ func (d *desk) compare(id string) {
 		ID:    func(s api.Session) string { return s.ID },
 		Row:   r.row,
 		Columns: []ui.Column{
-			{Title: "profile", Min: 10}, {Title: "target", Min: 10}, {Title: "status"}, {Title: "time", Right: true},
-			{Title: "commits", Right: true, Drop: 1}, {Title: "files", Right: true}, {Title: "lines"}, {Title: "check", Min: 12},
+			{Title: "PROFILE", Min: 10}, {Title: "TARGET", Min: 10}, {Title: "STATUS"}, {Title: "TIME", Right: true},
+			{Title: "COMMITS", Right: true, Drop: 1}, {Title: "FILES", Right: true}, {Title: "LINES"}, {Title: "CHECK", Min: 12},
 		},
 		Selected: r.preview.show,
 		Chosen:   d.enter,

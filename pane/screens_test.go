@@ -89,3 +89,19 @@ func TestEachOfTheDaemonsQuestionsNeedsAnExplicitYes(t *testing.T) {
 	term.Press("y")
 	term.WaitFor("the image is newer")
 }
+
+func TestTheSessionMenuHasTheKeysThatANarrowFooterLeavesOut(t *testing.T) {
+	term := newStage(t).open(keymap.Picker)
+	term.Press("?")
+	term.Until("the menu", regexp.MustCompile(`(?s)Destroy session +\^k.*New session +\^t.*Upgrade container.* the session is not in`).MatchString)
+	term.Enter("new sess")
+	term.WaitFor("Profile")
+}
+
+func TestAnEmptyTrashOffersNoKeyToRecover(t *testing.T) {
+	s := newStage(t)
+	answer(s, api.FindLost, api.LostAndFound{})
+	if screen := s.open(keymap.Recover).WaitFor("Nothing is lost", "esc close"); strings.Contains(screen, "enter") {
+		t.Errorf("the footer has a dead key:\n%s", screen)
+	}
+}

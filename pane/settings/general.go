@@ -27,7 +27,7 @@ func (s *settings) generalRows() []row {
 	}
 	when := map[string]string{"off": "on request", "push": "before a push"}[c.Review.Trigger]
 	return []row{
-		setting("review", "Review", when+", by a profile "+cmp.Or(c.Review.Profile, automatic), "A second agent reads a session's changes.", func(e *editor) {
+		setting("review", "Review", when+", by "+cmp.Or(c.Review.Profile, "a profile "+automatic), "A second agent reads a session's changes.", func(e *editor) {
 			e.choice("Reviewer", "profile", c.Review.Profile, profiles, "")
 			e.choice("Trigger", "trigger", c.Review.Trigger, config.ReviewTriggers, "push reviews before every push")
 		}),

@@ -82,7 +82,7 @@ func (s *settings) editProfile(e *editor, p config.Profile) {
 		e.text("Home", "home", "the harness's usual one", "one for each account"))
 	e.words("Command", "command", p.Command, "", "the program with its terminal UI")
 	e.words("Arguments", "args", p.Args, "none", "added at every launch")
-	e.words("ACP command", "acp", p.ACP, "", "for --print, Council and review")
+	e.words("ACP command", "acp", p.ACP, "none", "for --print, Council and review")
 	e.when(func() bool { return kind.Value == "muse" },
 		e.flag("Auto-review", "muse_auto_review", p.MuseAutoReview, false, "keep Muse's reviewer on, even when unconstrained"))
 	e.environment(p.Environment, func() bool { return true })

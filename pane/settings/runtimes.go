@@ -121,8 +121,8 @@ func (s *settings) editRuntime(e *editor, t config.Target) {
 		e.text("Platform", "platform", "the machine's own", "such as linux/arm64"),
 		e.choice("Network", "network", t.Network, config.Networks, "private has a way out"),
 		e.flag("Git credentials", "git_credentials", t.GitCredentials, true, "let the agent push, with your token"),
-		e.text("CPUs", "cpus", "", "for a session that names no size"),
-		e.text("Memory", "memory", "", "such as 16g"))
+		e.text("CPUs", "cpus", "suggested at launch", "for a session that names no size"),
+		e.text("Memory", "memory", "suggested at launch", "such as 16g"))
 
 	storage := e.choice("Workspace storage", "workspace_storage.kind", t.Storage.Kind, config.StorageKinds, "")
 	e.when(func() bool { return kind.Value == "podman" }, storage)

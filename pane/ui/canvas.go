@@ -144,10 +144,15 @@ func (c Canvas) edge(y int, style Style, left, right string) {
 	c.put(c.W-1, y, Styled(style, right))
 }
 
+// caption gives the note up to half of the row before it cuts that short too.
 func (c Canvas) caption(title, note Line) {
-	end := 0
+	end, room := 0, c.W
+	if note.Width() > 0 {
+		room = max(c.W-spaced(note).Width()-1, c.W/2)
+	}
 	if title.Width() > 0 {
-		end = c.Print(0, 0, spaced(title)) + 1
+		end = c.Sub(0, 0, room-1, 1).Print(0, 0, append(Styled(Plain, " "), title...))
+		end = c.Print(end, 0, Styled(Plain, " ")) + 1
 	}
 	if note.Width() > 0 {
 		c.Sub(end, 0, c.W, 1).PrintRight(0, spaced(note))

@@ -163,11 +163,23 @@ func (f *Form) Draw(c Canvas) {
 			value.H = min(in.height(value.W), c.H-y)
 		}
 		field.Control.Draw(value)
-		if hint := Styled(Dim, field.Hint); value.Focused && value.Sub(value.W-hint.Width()-2, 0, c.W, 1).blank() {
-			value.PrintRight(0, hint)
+		if value.Focused {
+			value.hint(Styled(Dim, field.Hint))
 		}
 	}
 	c.Scrollbar(f.first, len(rows))
+}
+
+// hint draws text on the right of c's first row, if that is free. On a wide
+// screen it stays near the field.
+func (c Canvas) hint(text Line) {
+	const near = 72
+	for _, row := range []Canvas{c.Sub(0, 0, near, 1), c} {
+		if row.Sub(row.W-text.Width()-2, 0, row.W, 1).blank() {
+			row.PrintRight(0, text)
+			return
+		}
+	}
 }
 
 // blank reports whether c's first row has no text on it.

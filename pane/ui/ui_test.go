@@ -127,6 +127,14 @@ func TestNarrowListsCutThenDropColumns(t *testing.T) {
 	}
 }
 
+func TestALongTitleGivesWayToItsNote(t *testing.T) {
+	c := blankCanvas(32, 2)
+	c.Frame("Land a title that is too long", Styled(Plain, "+41 -1"))
+	if top, _, _ := strings.Cut(c.String(), "\n"); top != "╭─ Land a title tha… ─ +41 -1 ─╮" {
+		t.Errorf("got %s", top)
+	}
+}
+
 func BenchmarkSearchTenThousandRows(b *testing.B) {
 	var items []string
 	for i := range 10_000 {

@@ -20,6 +20,9 @@ func (b *container) edit(i int) {
 	source, target := ui.NewInput(was.Source), ui.NewInput(was.Destination)
 	readOnly := &ui.Checkbox{Checked: was.ReadOnly, Text: "Read-only"}
 	source.Placeholder = "an absolute path on " + b.machine
+	if b.machine == api.LocalMachine {
+		source.Placeholder = "a path on this computer, from / or ~"
+	}
 	source.Changed = func(text string) { target.Placeholder = destination(api.Mount{Source: text}) }
 	source.Changed(was.Source)
 	form := &ui.Form{Fields: []*ui.Field{{Label: "Source", Control: source}, {Label: "Destination", Control: target}, {Control: readOnly}}}
