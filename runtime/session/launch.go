@@ -53,10 +53,9 @@ func (op *operation) provision(ctx context.Context, p *plan, fill filler) error 
 		}
 	})
 	launch, err := op.build(ctx, p, fill)
-	if err == nil {
+	if window.Wait(); err == nil {
 		err = op.launch(ctx, p, launch)
 	}
-	window.Wait()
 	switch {
 	case err == nil && p.caller.Client != "":
 		op.giveWindow(ctx, p.caller)
@@ -130,11 +129,6 @@ func (op *operation) stage(ctx context.Context, p *plan) (launch harness.Launch,
 // headStart is how long bookkeeping leaves the machine to an agent that is starting.
 const headStart = 250 * time.Millisecond
 
-// noteSoon stores what has been shown of a session, after the head start.
-func (m *Manager) noteSoon(s *session) {
-	time.AfterFunc(headStart, func() { m.note(s, func(*record) {}) })
-}
-
 // launch starts the agent in a worker that has none. From its first step there
 // is no way back but a stop, so it goes on if the caller leaves.
 func (op *operation) launch(ctx context.Context, p *plan, launch harness.Launch) error {
@@ -172,8 +166,10 @@ func (op *operation) launch(ctx context.Context, p *plan, launch harness.Launch)
 	})
 	op.hear(op.session, status)
 	op.follow(op.session)
-	op.noteSoon(op.session)
-	time.AfterFunc(headStart, func() { op.summariseSoon(op.session) })
+	time.AfterFunc(headStart, func() {
+		op.note(op.session, func(*record) {})
+		op.summariseSoon(op.session)
+	})
 	return nil
 }
 

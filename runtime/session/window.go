@@ -28,8 +28,11 @@ func (m *Manager) openWindow(ctx context.Context, s *session, caller api.Caller)
 	if err != nil {
 		return err
 	}
-	m.show(s, func(r *record) { r.Window = place })
-	m.noteSoon(s)
+	keep := m.note
+	if !m.get(s).Site.Used { // the launch is about to store it
+		keep = m.show
+	}
+	keep(s, func(r *record) { r.Window = place })
 	if caller.Client == "" {
 		return nil
 	}

@@ -51,6 +51,11 @@ func parseDocument(file, text string) (*document, error) {
 		}
 		return nil, d.malformed(0, err.Error())
 	}
+	for _, s := range d.spans { // the decoder drops a value whose key an earlier one has gone through
+		if _, table := d.lookup(s.key).(map[string]any); table && !s.header && text[s.value] != '{' {
+			return nil, d.malformed(s.start, "the key has already been defined, as a table")
+		}
+	}
 	return d, nil
 }
 

@@ -104,8 +104,9 @@ func launch(b *testing.B, w *rig.World, flags ...string) trial {
 		var id string
 		took := timed(func() {
 			id = w.Mj(append([]string{"new", "--profile", "trivial"}, flags...)...)
-			for screen, err := "", error(nil); !strings.Contains(screen, "ready"); {
-				if screen, err = api.Capture.Call(b.Context(), daemon, api.CaptureRequest{Session: id}); err != nil {
+			for ready := false; !ready; {
+				screen, err := api.Capture.Call(b.Context(), daemon, api.CaptureRequest{Session: id})
+				if ready = strings.Contains(screen, "ready"); err != nil {
 					b.Fatal(err)
 				}
 			}

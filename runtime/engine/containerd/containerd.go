@@ -17,12 +17,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/containerd/containerd/api/services/tasks/v1"
 	"github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/defaults"
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"github.com/containerd/errdefs"
-	"github.com/containerd/errdefs/pkg/errgrpc"
 
 	"github.com/tmux-mj/tmux-mj/runtime/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/engine/driver"
@@ -83,25 +81,6 @@ func (d *Driver) Probe(ctx context.Context) (driver.Facts, error) {
 	return driver.Facts{Version: version.Version, LimitsCPU: true, LimitsMemory: true}, err
 }
 
-// load fails with engine.ErrGone if id has no container.
-func (d *Driver) load(ctx context.Context, id driver.ID) (client.Container, error) {
-	c, err := d.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	container, err := c.LoadContainer(ctx, id.Name())
-	if errdefs.IsNotFound(err) {
-		return nil, engine.ErrGone
-	} else if err != nil {
-		return nil, err
-	}
-	info, err := container.Info(ctx, client.WithoutRefreshedMetadata)
-	if err == nil && !id.Owns(info.Labels) {
-		err = engine.ErrGone
-	}
-	return container, err
-}
-
 // running fails with engine.ErrNotRunning unless the container's task runs.
 func (d *Driver) running(ctx context.Context, id driver.ID) (client.Container, client.Task, error) {
 	container, err := d.load(ctx, id)
@@ -127,7 +106,7 @@ func (d *Driver) Check(ctx context.Context, id driver.ID) error {
 
 // Start joins the task to its network before its process begins.
 func (d *Driver) Start(ctx context.Context, id driver.ID) error {
-	container, err := d.load(ctx, id)
+	container, err := d.renew(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -135,7 +114,7 @@ func (d *Driver) Start(ctx context.Context, id driver.ID) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(d.deleteTask(ctx, id, container), writeNames(id, labels[networkLabel])); err != nil {
+	if err := writeNames(id, labels[networkLabel]); err != nil {
 		return err
 	}
 	task, err := container.NewTask(ctx, cio.NullIO)
@@ -161,16 +140,14 @@ func (d *Driver) Stop(ctx context.Context, id driver.ID) error {
 	if exited, err := task.Wait(patient); err == nil && task.Kill(ctx, syscall.SIGTERM) == nil {
 		<-exited
 	}
-	return d.deleteTask(ctx, id, container)
+	return deleteTask(ctx, id, container)
 }
 
 // deleteTask kills and removes the task, if any, and its place on the network.
-func (d *Driver) deleteTask(ctx context.Context, id driver.ID, container client.Container) error {
+func deleteTask(ctx context.Context, id driver.ID, container client.Container) error {
 	task, err := container.Task(ctx, nil)
 	if err == nil {
 		_, err = task.Delete(ctx, client.WithProcessKill)
-	} else if errdefs.IsNotFound(err) {
-		err = d.forgetTask(ctx, container)
 	}
 	if err != nil && !errdefs.IsNotFound(err) {
 		return err
@@ -178,28 +155,21 @@ func (d *Driver) deleteTask(ctx context.Context, id driver.ID, container client.
 	return unplug(ctx, id)
 }
 
-// forgetTask finishes a deletion that was cut short, after which containerd
-// neither finds the task nor lets its name be used.
-func (d *Driver) forgetTask(ctx context.Context, container client.Container) error {
-	c, err := d.connect(ctx)
-	if err == nil {
-		_, err = c.TaskService().Delete(ctx, &tasks.DeleteTaskRequest{ContainerID: container.ID()})
-	}
-	return errgrpc.ToNative(err)
-}
-
 // Delete implements [driver.Driver].
 func (d *Driver) Delete(ctx context.Context, id driver.ID) error {
-	container, err := d.load(ctx, id)
-	if errors.Is(err, engine.ErrGone) {
-		return unplug(ctx, id)
-	} else if err != nil {
+	all, err := d.records(ctx, id)
+	if err != nil {
 		return err
 	}
-	if err := d.deleteTask(ctx, id, container); err != nil {
-		return err
+	for _, container := range all {
+		if err := deleteTask(ctx, id, container); err != nil {
+			return err
+		}
+		if err := container.Delete(ctx, client.WithSnapshotCleanup); err != nil {
+			return err
+		}
 	}
-	return container.Delete(ctx, client.WithSnapshotCleanup)
+	return unplug(ctx, id)
 }
 
 // Sessions implements [driver.Driver].

@@ -255,3 +255,21 @@ func TestASmokeTestPassesAndLeavesNothing(t *testing.T) {
 		f.lists(f)
 	})
 }
+
+func TestALinkFollowsNoSymbolicLinkOutOfItsContainer(t *testing.T) {
+	conform(t, func(f *fixture) {
+		outside := filepath.Join("/tmp", f.spec.Session+".socket")
+		listener, err := net.Listen("unix", outside)
+		f.check(err)
+		var server rpc.Server
+		shell.Handle(&server, func(context.Context, string) (string, error) { return "outside", nil })
+		go func() { _ = server.Serve(f.Context(), listener) }() // it ends with the test
+
+		f.start()
+		link := f.connect()
+		f.expect(link, fmt.Sprintf("ln -sf %s %s", outside, engine.WorkerSocket), "")
+		if got, err := shell.Call(f.Context(), link.Dial, "true"); err == nil {
+			f.Errorf("the call was answered with %q", got)
+		}
+	}, "containerd")
+}
