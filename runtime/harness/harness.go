@@ -129,11 +129,3 @@ func (k Kind) Facts() Facts {
 	}
 	return Facts{Kind: k, Title: string(k)}
 }
-
-// Kinds returns every kind.
-func Kinds() (kinds []Kind) {
-	for _, d := range definitions {
-		kinds = append(kinds, d.Kind)
-	}
-	return kinds
-}
