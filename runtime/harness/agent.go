@@ -70,6 +70,7 @@ type report struct {
 	activity   api.Activity
 	detail     string
 	permission bool // a hook is expected to tell what is asked
+	done       bool // it follows a turn
 }
 
 func newAgent(d *definition, p *plan, argv []string, site Site) (*Agent, error) {

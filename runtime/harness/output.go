@@ -112,7 +112,7 @@ func (a *Agent) programStatus(body string) {
 	}
 	id, state := fields["id"], fields["state"]
 	text, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(fields["msg"], "="))
-	r := report{activity: programStates[state], detail: string(text), permission: state == "blocked" && fields["kind"] == "permission"}
+	r := report{activity: programStates[state], detail: string(text), permission: state == "blocked" && fields["kind"] == "permission", done: state == "done"}
 	switch {
 	case r.detail != "":
 	case state == "error":
@@ -124,7 +124,9 @@ func (a *Agent) programStatus(body string) {
 		a.started.Store(true)
 	}
 	a.update(func() {
-		_, known := a.reports[id]
+		last, known := a.reports[id]
+		// A very short turn may be over before its start is reported.
+		a.inTurn = a.inTurn || id == "" && r.done && last == report{activity: api.Idle}
 		if state == "clear" {
 			maps.DeleteFunc(a.reports, func(other string, _ report) bool { return id == "" || strings.HasPrefix(other+"/", id+"/") })
 		} else if r.activity != "" && (known || id == "" || len(a.reports) < maxReports) {

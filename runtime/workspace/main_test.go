@@ -194,5 +194,7 @@ func (b *bench) files(dir string) string {
 // state is the files and what Git makes of them.
 func (b *bench) state(dir string) string {
 	b.Helper()
-	return b.sh(dir, `export GIT_OPTIONAL_LOCKS=0; git ls-files --stage -v; git status --porcelain=v2 --branch --ignored`) + "\n" + b.files(dir)
+	// Beside an old index every file is compared by content, and none by its times.
+	return b.sh(dir, `export GIT_OPTIONAL_LOCKS=0; index=$(git rev-parse --git-path index); export GIT_INDEX_FILE=$(mktemp); trap 'rm "$GIT_INDEX_FILE"' EXIT
+		cp "$index" "$GIT_INDEX_FILE"; touch -d @1 "$GIT_INDEX_FILE"; git ls-files --stage -v; git status --porcelain=v2 --branch --ignored`) + "\n" + b.files(dir)
 }

@@ -1,9 +1,11 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,6 +28,7 @@ type worktree struct {
 	index   *index // nil when no file is left to it
 	stamp   string
 	written int64
+	since   int64 // when the filters in force may have changed
 	byPath  map[archive.Path]int
 	same    []bool // whether the blob is the file's bytes, if the index describes the file
 	clean   []bool // whether the scan found it so
@@ -80,6 +83,9 @@ func (w *worktree) readIndex(ctx context.Context, dir string) error {
 		return err
 	}
 	files := w.index.files
+	if strings.Count(string(config), `[filter "`) > strings.Count(string(config), `[filter "lfs"]`) {
+		w.since = attributesChanged(dir, common, files)
+	}
 	w.same, w.clean, w.byPath = make([]bool, len(files)), make([]bool, len(files)), make(map[archive.Path]int, len(files))
 
 	// Converting line endings changes a file's size. Other conversions need not.
@@ -109,6 +115,23 @@ func (w *worktree) readIndex(ctx context.Context, dir string) error {
 		return err
 	}
 	return attributesErr
+}
+
+// attributesChanged returns when a file that assigns filters last changed. What
+// was written before may have gone through one that no longer applies.
+func attributesChanged(dir, gitDir string, files []indexFile) (when int64) {
+	names := []string{filepath.Join(gitDir, "info", "attributes"), filepath.Join(dir, ".gitattributes")}
+	for _, f := range files {
+		if path.Base(string(f.path)) == ".gitattributes" {
+			names = append(names, filepath.Join(dir, string(f.path)))
+		}
+	}
+	for _, name := range names {
+		if st := new(unix.Stat_t); unix.Lstat(name, st) == nil {
+			when = max(when, st.Ctim.Nano())
+		}
+	}
+	return cmp.Or(when, math.MaxInt64) // the last may have been removed at any time
 }
 
 func isDir(path string) bool {
@@ -148,7 +171,7 @@ func (w *worktree) standsFor(name string, st *unix.Stat_t) bool {
 	}
 	// A file as new as the index may have changed again within the same tick.
 	f := w.index.files[i]
-	w.clean[i] = w.same[i] && f.describes(st) && max(st.Mtim.Nano(), st.Ctim.Nano()) < w.written && f.perm(w.Umask) == permOf(st)
+	w.clean[i] = w.same[i] && f.describes(st) && st.Ctim.Nano() > w.since && max(st.Mtim.Nano(), st.Ctim.Nano()) < w.written && f.perm(w.Umask) == permOf(st)
 	return w.clean[i]
 }
 

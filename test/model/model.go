@@ -32,6 +32,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // What the model says and writes. None of it occurs in a prompt.
@@ -94,6 +95,10 @@ func (s *Server) gate(name string) *gate {
 	return s.gates[name]
 }
 
+// latency is less than any real model's. With none, a harness on a busy machine
+// can finish a turn before it has drawn, and so reported, its start.
+const latency = 100 * time.Millisecond
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -126,6 +131,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	time.Sleep(latency)
 
 	answer := req.answer()
 	answer.id = strconv.FormatInt(s.ids.Add(1), 10)

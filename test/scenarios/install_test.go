@@ -178,6 +178,7 @@ func TestOneCommandOpensTmuxWithThePluginFromACheckout(t *testing.T) {
 	w.Kill()
 	me := rig.NewTerminal(t, w.Program(checkout+"/scripts/run"))
 	me.WaitFor("N starts a session")
+	w.Run("set", "-g", "assume-paste-time", "0") // we type faster than a person
 	me.Press("C-b", "g")
 	me.WaitFor("No sessions yet")
 }

@@ -25,7 +25,7 @@ func TestOpenFromOutsideTmuxStartsAServerAndAttaches(t *testing.T) {
 	me.WaitFor("agent ready", "[mj]")
 	me.Enter("echo $((6*7))")
 	me.WaitFor("42")
-	me.Press("C-b", "d")
+	w.Run("detach-client", "-s", "mj")
 	me.WaitFor("left with 0")
 }
 
@@ -54,7 +54,7 @@ func TestTheDashboardOutsideTmuxLendsItsTerminalAndTakesItBack(t *testing.T) {
 		t.Helper()
 		me.Press("Enter")
 		me.WaitFor("agent ready", "[mj]")
-		me.Press("C-b", "d")
+		w.Run("detach-client", "-s", "mj")
 		me.WaitFor("Targets")
 	}
 
