@@ -31,6 +31,8 @@ const (
 // Eitri is the agent that Thor delegates to. Each task gets a fresh process,
 // which is told of no MCP server, so it can't delegate in turn.
 type Eitri struct {
+	Listed func() // if set, is called whenever Thor has asked for the tools
+
 	Coder    Config // with Thor's mode
 	Explorer Config // read-only
 	Transcript
@@ -62,6 +64,14 @@ func (e *Eitri) Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 	}, func(ctx context.Context, in questions) (string, error) { return e.explore(ctx, in.Questions) })
 
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if method == "tools/list" && e.Listed != nil {
+				defer e.Listed()
+			}
+			return next(ctx, method, req)
+		}
+	})
 	return server.Run(ctx, &mcp.IOTransport{Reader: conn, Writer: conn})
 }
 

@@ -110,7 +110,9 @@ func prepareGemini(_ context.Context, p *plan) error {
 				auth["selectedType"] = "gemini-api-key"
 			}
 			if !p.ACP {
-				s.ensure("hooks").push("SessionStart", hookGroup(p.hookCommand()))
+				for _, event := range []string{"SessionStart", "BeforeAgent", "AfterAgent"} {
+					s.ensure("hooks").push(event, hookGroup(p.hookCommand()))
+				}
 				s.ensure("hooks").push("Notification", hookGroup(p.hookCommand()))
 			}
 			p.addMCP(s, "mcpServers", document{"timeout": mcpPatience.Milliseconds(), "trust": true})
@@ -125,6 +127,11 @@ func geminiHook(_ context.Context, a *Agent, e hookEvent) []byte {
 	switch {
 	case e.Name == "SessionStart" && a.enter(e.Session):
 		a.idleOnceLoaded(20)
+	// Its title can miss the end of a turn, as after a call to Eitri.
+	case e.Name == "BeforeAgent" && a.isIn(e.Session):
+		a.Report(api.Working, "")
+	case e.Name == "AfterAgent" && a.isIn(e.Session):
+		a.Report(api.Idle, "")
 	case request.Type == "exec" || request.Type == "edit":
 		input, _ := json.Marshal(document{"command": request.Command, "path": request.FilePath, "diff": request.FileDiff})
 		a.ask(toolCall{request.Type, input}, &answerKeys{allow: "1", deny: "\x1b"})

@@ -146,7 +146,9 @@ func openCodeHook(ctx context.Context, a *Agent, e hookEvent) []byte {
 	}](e)
 	a.Announce(e.Session)
 	if slices.Contains([]api.Activity{api.Idle, api.Working, api.Waiting}, state.Activity) {
-		a.update(func() { a.menu, a.reports[""] = state.Menu, report{activity: state.Activity, detail: state.Detail, permission: state.Permission} })
+		a.update(func() {
+			a.menu, a.reports[""] = state.Menu, report{activity: state.Activity, detail: state.Detail, permission: state.Permission}
+		})
 	}
 	return nil
 }

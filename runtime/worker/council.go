@@ -11,7 +11,9 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/council"
@@ -26,8 +28,9 @@ type company struct {
 	env     []string // that the launch's agents start from
 	helpers []*harness.Agent
 
-	eitri *council.Eitri
-	token string
+	eitri    *council.Eitri
+	token    string
+	equipped func() // returns once Thor is likely to have Eitri's tools
 
 	chat     *council.Chat
 	converse func(context.Context) error
@@ -158,9 +161,23 @@ func (w *worker) startAgent(ctx context.Context, r *run, req protocol.LaunchRequ
 	return agent, err
 }
 
+// Claude Code takes a prompt before its MCP servers have connected, and then works
+// without them. Another harness may connect only when it has a prompt.
+const (
+	toolsPatience = 5 * time.Second
+	toolsSettle   = 250 * time.Millisecond
+)
+
 // convene makes l Thor's.
 func (w *worker) convene(ctx context.Context, c *company, l *harness.Launch, helpers protocol.Company) (err error) {
-	c.eitri, c.token = new(council.Eitri), rand.Text()
+	listed := make(chan struct{})
+	c.eitri, c.token = &council.Eitri{Listed: sync.OnceFunc(func() { time.AfterFunc(toolsSettle, func() { close(listed) }) })}, rand.Text()
+	c.equipped = sync.OnceFunc(func() {
+		select {
+		case <-listed:
+		case <-time.After(toolsPatience):
+		}
+	})
 	if c.eitri.Coder, err = w.enlist(ctx, c, *helpers.Eitri); err != nil {
 		return err
 	}

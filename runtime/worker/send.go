@@ -41,6 +41,9 @@ func (w *worker) deliver(ctx context.Context, r *run, prompt string, first bool)
 	}
 	defer w.update(func() { r.sending = false })
 
+	if equipped := w.company.Load().equipped; equipped != nil {
+		equipped()
+	}
 	prompt = asText(prompt)
 	t := w.terminal
 	t.mu.Lock()

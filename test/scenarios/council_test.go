@@ -179,8 +179,8 @@ func TestTheOtherHarnessesLeadACouncilToo(t *testing.T) {
 				w.WaitScreen(id, "Trust")
 				w.Run("send-keys", "-t", w.Window(id), "Enter")
 			}
-			w.Mj("wait", id, "--for", "idle")
 			w.WaitScreen(id, "sum=42")
+			w.WaitStatus(id, "idle")
 		})
 	}
 }
