@@ -18,6 +18,13 @@ const (
 	viewerPatience = time.Second
 )
 
+// A terminal gives a flood in pieces of 4 KiB or less. Gathering them for a moment
+// spares the window most of its wake-ups.
+const (
+	floodBatch = 2 << 10
+	floodPause = time.Millisecond
+)
+
 // A viewer is an attached window. The terminal's lock guards it.
 type viewer struct {
 	size    protocol.Size
@@ -60,6 +67,9 @@ func (w *worker) attach(ctx context.Context, size protocol.Size, pipe rpc.Pipe) 
 			spare = t.take(v, spare)
 			if _, err := pipe.Write(spare); err != nil || status.ExitCode != nil {
 				return status, err
+			}
+			if len(spare) >= floodBatch {
+				time.Sleep(floodPause)
 			}
 		}
 		select {

@@ -112,7 +112,7 @@ func BenchmarkFlood(b *testing.B) {
 					c.exchange(fmt.Sprintf("%o\r", mark), string(mark))
 				})
 			}
-			ratio{Work: "Flooding output, 10 MiB of " + name, Floor: "a plain pane", Target: 1 / 0.8}.measure(b, 5, pour(wireTo(b, w, window)), pour(wireTo(b, w, plain)))
+			ratio{Work: "Flooding output, 10 MiB of " + name, Floor: "a plain pane", Target: 1 / 0.8}.measure(b, 11, pour(wireTo(b, w, window)), pour(wireTo(b, w, plain)))
 		})
 	}
 }
