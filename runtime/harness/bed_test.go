@@ -61,7 +61,7 @@ func must[T any](value T, err error) T {
 // scratch is a directory with a path short enough for a socket.
 func scratch(t testing.TB) string {
 	dir := must(filepath.EvalSymlinks(must(os.MkdirTemp("", "h"))))
-	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	t.Cleanup(func() { _ = os.RemoveAll(dir) }) // an agent that is ended later may still write there, and the sandbox goes whole
 	return dir
 }
 

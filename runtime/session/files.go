@@ -188,7 +188,11 @@ func (op *operation) discard(ctx context.Context, at site) error {
 		return w.Sweep(ctx)
 	}
 	go func() {
-		if err := w.Sweep(op.life); err != nil && op.life.Err() == nil {
+		err := w.Sweep(op.life)
+		for ; isTrouble(err) && op.life.Err() == nil; err = w.Sweep(op.life) {
+			op.pause(op.life, at.Machine)
+		}
+		if err != nil && op.life.Err() == nil {
 			log.Printf("session %s: delete its clone: %v", w.Session, err)
 		}
 	}()
