@@ -46,11 +46,9 @@ func (r record) twin() record {
 func (op *operation) archiveForTwin(ctx context.Context, p *plan) error {
 	r := op.record()
 	if r.Site.exists() {
-		fallback := r.Archive != nil && r.Isolated
-		if !fallback || r.Activity != api.Unreachable {
-			if err := op.checkpoint(ctx, p.draft.Isolated); !fallback || !errors.Is(err, machine.ErrUnreachable) {
-				return err
-			}
+		// A session also reads unreachable for a moment when only its worker has died.
+		if err := op.checkpoint(ctx, p.draft.Isolated); !errors.Is(err, machine.ErrUnreachable) || r.Archive == nil || !r.Isolated {
+			return err
 		}
 		op.noticef("%s is unreachable, so this starts from its checkpoint of %s", r.Machine, r.Archive.Created.Local().Format(time.DateTime))
 	} else if r.Archive == nil {
