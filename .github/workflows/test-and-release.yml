@@ -29,13 +29,6 @@ jobs:
       - name: Install the programs
         if: runner.os == 'macOS'
         run: brew install tmux git-lfs gh fish micromamba
-      - name: Put GNU's tools first, for the shell lines in the tests
-        if: runner.os == 'macOS'
-        run: |
-          brew install coreutils findutils gnu-sed
-          for formula in coreutils findutils gnu-sed; do
-            echo "$(brew --prefix "$formula")/libexec/gnubin" >>"$GITHUB_PATH"
-          done
       - name: Install the programs, and allow namespaces
         if: runner.os == 'Linux'
         run: |

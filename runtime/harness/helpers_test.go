@@ -26,6 +26,8 @@ import (
 func TestMain(m *testing.M) {
 	sandbox.MainFunc(func() int {
 		os.Setenv("PATH", sandbox.Downloads()+"/node/bin:"+os.Getenv("PATH")) // for Kimi and Gemini
+		// A test of the Keychain turns it on, with a stand-in.
+		harness.HasKeychain = false
 		return m.Run()
 	})
 }

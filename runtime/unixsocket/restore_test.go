@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mj/tmux-mj/runtime/unixsocket"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
 	"github.com/tmux-mj/tmux-mj/test/rig"
 )
 
@@ -26,9 +27,7 @@ func TestASocketComesBackHoweverItWasTakenAway(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			top, err := os.MkdirTemp("/tmp", "s") // a socket's path must be short
-			check(err)
-			defer os.RemoveAll(top)
+			top := sandbox.SocketDir(t)
 			path := top + "/a/b/s"
 			makeDir := func() error { return os.MkdirAll(filepath.Dir(path), 0o700) }
 			check(makeDir())

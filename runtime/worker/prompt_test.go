@@ -36,7 +36,7 @@ func TestAnAgentThatSuspendsItselfGoesOn(t *testing.T) {
 func TestAPromptThatADialogInterruptsIsNotTypedAgain(t *testing.T) {
 	s := newSession(t)
 	// The agent reads only the start of the paste, which is too long for the terminal's buffer, before its dialog opens.
-	s.launch(`stty raw -echo; printf '\033[?2004h';` + sayIdle + `head -c 1 >/dev/null;` + sayWaiting +
+	s.launch(`stty raw -echo; printf '\033[?2004h';` + sayIdle + `dd bs=1 count=1 >/dev/null 2>&1;` + sayWaiting +
 		`until [ -e go ]; do sleep 0.01; done; head -c 200011 >/dev/null; until [ -e answered ]; do sleep 0.01; done;` + sayIdle + `cat >/dev/null`)
 	s.awaitActivity(api.Idle)
 	req, result := protocol.SendRequest{Text: strings.Repeat("x", 200_000), RequestID: "queued"}, make(chan error, 1)

@@ -63,7 +63,7 @@ func TestTheViewerThatTypedLastSetsTheSizeAndAloneGetsQueries(t *testing.T) {
 
 func TestAReadingViewerMissesNothingAndAStalledOneIsRepainted(t *testing.T) {
 	s := newSession(t)
-	s.launch(`echo ready; read go; seq 1000000; echo done; cat`)
+	s.launch(`echo ready; read go; seq -f %.0f 1000000; echo done; cat`)
 	stalled := s.attach(80, 24)
 	stalled.until("ready")
 	reading := s.attach(80, 24)

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,6 +58,8 @@ func (w *World) end(t testing.TB) {
 		}
 	}
 	crash(t, w.Home)
+	sockets, err := w.Sockets() // /tmp is the machine's own where there are no namespaces
+	check(t, errors.Join(err, os.RemoveAll(sockets)))
 	_ = exec.Command("chmod", "-R", "u+rwX", w.Home).Run() // RemoveAll reports what this leaves
 	check(t, os.RemoveAll(w.Home))
 }

@@ -48,7 +48,7 @@ func NewWorldAt(t testing.TB, home string, options ...Option) *World {
 	}}
 	check(t, os.Chmod(home, 0o755))
 	t.Cleanup(func() { w.end(t) })
-	check(t, os.WriteFile(filepath.Join(home, ".profile"), []byte("PATH=$RIG_PATH\n"), 0o644)) // /etc/profile resets it
+	check(t, os.WriteFile(filepath.Join(home, ".profile"), []byte("PATH=$RIG_PATH PS1='$ '\n"), 0o644)) // /etc/profile resets them
 	w.Tmux = StartTmux(t, append([]Option{Env("HOME="+home, "SHELL=/bin/sh", "PATH="+w.Bin+":"+os.Getenv("PATH"))}, options...)...)
 	w.Write(".gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n")
 	w.Configure("")

@@ -2,13 +2,8 @@
 
 package sandbox
 
-import (
-	"errors"
-	"os"
-)
+import "errors"
 
-func confine(env []string) (int, error) {
-	return exitCode(again(os.Args[0], "scratch", env))
-}
+func confine([]string) (int, error) { return 0, errors.ErrUnsupported }
 
 func runInit() (int, error) { return 0, errors.ErrUnsupported }

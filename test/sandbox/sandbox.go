@@ -2,6 +2,7 @@
 // mount and process namespaces of their own: loopback is the only interface,
 // /tmp and /run are private, and every process ends with the binary. On any
 // system they get a scratch HOME and none of the caller's variables.
+// MJ_TEST_NO_NAMESPACES=1 makes Linux do without the namespaces, as macOS must.
 package sandbox
 
 import (
@@ -10,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -48,6 +50,22 @@ var (
 	atExit   []func()
 )
 
+// SocketDir returns a new directory with a short path. The path of a socket must fit in 104 bytes on
+// macOS, and t.TempDir has the test's name in it.
+func SocketDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("/tmp", "mj")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := os.RemoveAll(dir); err != nil {
+			t.Error(err)
+		}
+	})
+	return dir
+}
+
 // AtExit runs f after the tests. It is for what would outlast the sandbox's namespaces.
 func AtExit(f func()) {
 	atExitMu.Lock()
@@ -79,7 +97,10 @@ func enter() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return confine(append(env, goEnv...))
+	if env = append(env, goEnv...); runtime.GOOS != "linux" || os.Getenv("MJ_TEST_NO_NAMESPACES") != "" {
+		return runWithoutNamespaces(scratch, env)
+	}
+	return confine(env)
 }
 
 // goSettings lets a test build Go programs from the caches that are already filled.

@@ -161,7 +161,7 @@ func TestACheckpointThatNobodyWatchesSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t)
 	s := w.New(w.Project("app"))
-	w.Do(s.ID, "echo huge >>.git/info/exclude; truncate -s 2G huge")
+	w.Do(s.ID, "echo huge >>.git/info/exclude; dd if=/dev/null of=huge bs=1048576 seek=2048")
 	w.Await(s.ID, "the warning", func(s api.Session) bool { return strings.HasSuffix(s.Unarchived, "1 GiB: huge") })
 	me := w.Attach()
 	me.Prefix("g")

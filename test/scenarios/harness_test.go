@@ -272,7 +272,7 @@ func TestMuseKeepsItsSandboxAndReviewerOnABareTarget(t *testing.T) {
 	dir := w.Project("app")
 	w.Write(".config/muse/auth.json", "{}")
 	w.Write(".config/muse/settings.json", `{"permissions":{"default_profile":":auto-review"}}`)
-	profile := "kind = 'muse'\ncommand = ['/bin/true']\nenvironment.MUSE_SERVE_ARGS = '--disable-sandbox'\n" + standIns(t, w, "npx")
+	profile := "kind = 'muse'\ncommand = ['/usr/bin/true']\nenvironment.MUSE_SERVE_ARGS = '--disable-sandbox'\n" + standIns(t, w, "npx")
 	w.Configure("[profiles.muse]\n" + profile)
 	w.Refused("single directory", "new", "--profile", "muse", "--cwd", dir, "--add-dir", w.Home)
 

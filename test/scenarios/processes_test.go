@@ -247,7 +247,7 @@ func TestAnUpdateKeepsTheOldBuildOfARunningSSHSession(t *testing.T) {
 	w.configure("")
 	installRelease(t, w.World)
 	s := w.start()
-	w.sh(s.ID, `touch -d '1 year ago' "$HOME"/.cache/tmux-mj/workers/*`)
+	w.sh(s.ID, `touch -t 200101010000 "$HOME"/.cache/tmux-mj/workers/*`)
 	updateToThisBuild(t, w.World)
 	w.Do(s.ID, "mj-worker status working")
 }

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { sandbox.Main(m) }
 func workerCalls(t *testing.T) (calls []rpc.Signature) {
 	rpc.OnHandle = func(call rpc.Signature) { calls = append(calls, call) }
 	defer func() { rpc.OnHandle = nil }()
-	dir := t.TempDir()
+	dir := sandbox.SocketDir(t)
 	socket := filepath.Join(dir, "s")
 	listener, err := net.Listen("unix", socket)
 	if err != nil {

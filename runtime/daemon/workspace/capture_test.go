@@ -34,7 +34,7 @@ func (b *fixture) archived(ref archive.Ref) (paths []string) {
 func TestFilesThatGitHasAreNotStoredAgain(t *testing.T) {
 	b := newFixture(t)
 	w, dir := b.clone("s", "")
-	b.sh(dir, "echo changed >a; echo new >n; touch -d 2100-01-01 .git/index")
+	b.sh(dir, "echo changed >a; echo new >n; touch -t 210001010000 .git/index")
 	b.equal(strings.Join(b.archived(b.checkpoint(w).Archive), " "), "a n")
 }
 
@@ -58,7 +58,7 @@ func TestACheckpointLeavesTheAgentsIndexAndLocksAlone(t *testing.T) {
 func TestARestoredIndexKnowsItsFiles(t *testing.T) {
 	b := newFixture(t)
 	w, dir := b.clone("s", "")
-	b.sh(dir, "touch -d 2100-01-01 .git/index")
+	b.sh(dir, "touch -t 210001010000 .git/index")
 	_, dir, _ = b.move(w, localZone, RestoreOptions{})
 	b.equal(b.sh(dir, "git diff-files --name-only"), "link")
 }
@@ -125,7 +125,7 @@ func TestAWriteAfterTheCaptureFailsTheStop(t *testing.T) {
 		t.Run(write, func(t *testing.T) {
 			b := newFixture(t)
 			w, dir := b.clone("s", "")
-			b.sh(dir, "touch -d 2100-01-01 .git/index; echo x >new")
+			b.sh(dir, "touch -t 210001010000 .git/index; echo x >new")
 			w.Dial = func(ctx context.Context) (io.ReadWriteCloser, error) {
 				conn, err := b.dial(ctx)
 				return hookedConn{conn, func() { b.sh(dir+disk.AsideSuffix, write) }}, err

@@ -135,12 +135,12 @@ func TestAMergeKeepsAChildsCommitsAndCanBeRepeated(t *testing.T) {
 }
 
 func TestAMergeDoesNotCommitWhatTheParentHadLeftUncommitted(t *testing.T) {
-	f := newFamily(t, "echo draft >>a; sed -i s/^1$/first/ src/c; echo scratch >scratch")
+	f := newFamily(t, "echo draft >>a; sed -i.log s/^1$/first/ src/c; rm src/c.log; echo scratch >scratch")
 	f.sh(f.childDir, "echo child >>b; git commit -qam 'By the child'")
 	f.wantMerged("b")
 	f.equal(f.sh(f.parentDir, "git log --format=%s; git show -s --format=%b; git status -s"), "Merge the work of child\nfirst\n* By the child\n\n M a\n M src/c\n?? scratch")
 
-	f.sh(f.childDir, "sed -i s/^40$/last/ src/c; rm scratch")
+	f.sh(f.childDir, "sed -i.log s/^40$/last/ src/c; rm src/c.log scratch")
 	f.wantRefusal("uncommitted changes to scratch, src/c")
 	f.sh(f.parentDir, "git add src/c scratch; git commit -qm parent")
 	f.wantMerged("scratch src/c")

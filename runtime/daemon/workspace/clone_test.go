@@ -113,7 +113,7 @@ func TestUnusualSourcesAreClonedAndComeBack(t *testing.T) {
 			b := newFixture(t)
 			b.sh(b.dir, "(cd source; echo more >b; git commit -qam second; git push -q); rm -rf source; "+remake)
 			w, dir := b.clone("s", "")
-			b.sh(dir, "rm -rf "+b.dir+"/origin.git; touch -d 2100-01-01 .git/index")
+			b.sh(dir, "rm -rf "+b.dir+"/origin.git; touch -t 210001010000 .git/index")
 			b.equal(strings.Join(b.archived(b.checkpoint(w).Archive), " "), "")
 			_, dir, _ = b.move(w, localZone, RestoreOptions{})
 			b.equal(b.sh(dir, "git status --short; git log >/dev/null; cat a"), "one")

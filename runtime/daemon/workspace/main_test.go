@@ -68,8 +68,7 @@ func newSerialFixture(t *testing.T) *fixture {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	b := &fixture{T: t, ctx: t.Context(), dir: dir, store: archive.Store(dir + "/archives"), source: dir + "/source"}
 	b.ok(err)
-	sockets, err := os.MkdirTemp("/tmp", "")
-	b.ok(err)
+	sockets := sandbox.SocketDir(t)
 	l, err := net.Listen("unix", sockets+"/s")
 	b.ok(err)
 	var s rpc.Server
@@ -80,7 +79,7 @@ func newSerialFixture(t *testing.T) *fixture {
 	project.Serve(&s, dirs.Dirs{Cache: dir + "/cache", Data: dir + "/data"})
 	done := make(chan error)
 	go func() { done <- s.Serve(b.ctx, l) }()
-	t.Cleanup(func() { b.ok(<-done); b.ok(os.RemoveAll(sockets)); b.ok(disk.RemoveAll(dir)) })
+	t.Cleanup(func() { b.ok(<-done); b.ok(disk.RemoveAll(dir)) })
 	b.dial = rpc.Unix(sockets + "/s")
 	b.sh(dir, `git init -q --template= --bare origin.git; git init -q --template= source; cd source; mkdir -p src/deep
 		echo one >a; echo two >b; seq 40 >src/c; echo four >src/deep/d; echo true >run; chmod +x run; ln -s a link
@@ -219,5 +218,5 @@ func (b *fixture) state(dir string) string {
 	b.Helper()
 	// Beside an old index every file is compared by content, and none by its times.
 	return b.sh(dir, `export GIT_OPTIONAL_LOCKS=0; index=$(git rev-parse --git-path index); export GIT_INDEX_FILE=$(mktemp); trap 'rm "$GIT_INDEX_FILE"' EXIT
-		cp "$index" "$GIT_INDEX_FILE"; touch -d @1 "$GIT_INDEX_FILE"; git ls-files --stage -v; git status --porcelain=v2 --branch --ignored`) + "\n" + b.files(dir)
+		cp "$index" "$GIT_INDEX_FILE"; touch -t 198001010000 "$GIT_INDEX_FILE"; git ls-files --stage -v; git status --porcelain=v2 --branch --ignored`) + "\n" + b.files(dir)
 }

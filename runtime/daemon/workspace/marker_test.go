@@ -92,7 +92,7 @@ func TestAStopKeepsWritesThroughAMemoryMap(t *testing.T) {
 		"small":     {100, "true"},
 		"middling":  {64 << 10, "true"},
 		"large":     {2 * archive.Large, "true"},
-		"committed": {100, "git add db; git commit -qm db; touch -d 2100-01-01 .git/index"},
+		"committed": {100, "git add db; git commit -qm db; touch -t 210001010000 .git/index"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newFixture(t)

@@ -23,7 +23,7 @@ rm -f "$F"; mkdir -p "$F/empty"
 rm -f "$F"; ln -s "../../$N" "$F"
 chmod 600 "$F"
 chmod +x "$F"
-touch -d 2001-01-01 "$F"
+touch -t 200101010000 "$F"
 echo $N >new$N; git add -N new$N
 git update-index --assume-unchanged "$F"; echo $N >"$F"
 git update-index --skip-worktree "$F"; echo $N >"$F"

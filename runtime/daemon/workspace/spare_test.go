@@ -43,7 +43,7 @@ func TestASpareOfTheSameCommitIsRepairedToo(t *testing.T) {
 func TestARestoreFromASpareIsLikeAnyOther(t *testing.T) {
 	b := newFixture(t)
 	w, dir := b.clone("s", "")
-	b.sh(dir, "echo work >a; git rm -qr src/deep; git commit -qam work; echo file >src/deep; rm link; mkdir link; echo dirty >b; touch -d 2100-01-01 .git/index")
+	b.sh(dir, "echo work >a; git rm -qr src/deep; git commit -qam work; echo file >src/deep; rm link; mkdir link; echo dirty >b; touch -t 210001010000 .git/index")
 	const look = "git status -sb --ignored; find . -name .git -prune -o -print | sort; cat a b run src/deep"
 	want := b.sh(dir, look)
 	inode := b.sh(b.makeSpare(), "echo tampered >run; touch stray; ls -i src/c")

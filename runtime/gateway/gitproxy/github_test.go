@@ -37,7 +37,7 @@ func newGitHubFixture(t *testing.T) (*fixture, *github.Anything) {
 func TestTheGitHubCLIWorksOnIssuesAndPullRequests(t *testing.T) {
 	sandbox.Need(t, "gh")
 	f, hub := newGitHubFixture(t)
-	socket := f.dir + "/s"
+	socket := sandbox.SocketDir(t) + "/s"
 	l, err := net.Listen("unix", socket)
 	f.check(err)
 	defer l.Close()
