@@ -29,6 +29,13 @@ const (
 	statusTimeout = 5 * time.Second  // for the node to report a container that has just ended
 )
 
+// A connector reaches the mj-worker in each container of a pod, by an exec.
+type connector struct {
+	namespace *namespace
+	workers   Workers
+	links     links
+}
+
 // A script is a shell script that runs in one of a pod's containers.
 type script struct {
 	container, text string
@@ -57,8 +64,8 @@ func expectServing(_ context.Context, conn *machine.Conn) error {
 //
 // A link is a multiplexer with flow control. So the exec's stream is always read, however slow the reader of one
 // call is, and each call ends with a frame that says how it went.
-func (e *Engine) open(ctx context.Context, id driver.ID, s script) (rpc.Link, error) {
-	executor, err := e.executor(id, s)
+func (c *connector) open(ctx context.Context, id driver.ID, s script) (rpc.Link, error) {
+	executor, err := c.executor(id, s)
 	if err != nil {
 		return nil, err
 	}
@@ -110,12 +117,12 @@ func serve(ctx context.Context, conn *machine.Conn, s script) (mux rpc.Mux, err 
 }
 
 // executor uses WebSocket, or SPDY where a server or a proxy lacks that.
-func (e *Engine) executor(id driver.ID, s script) (remotecommand.Executor, error) {
-	conn, err := e.client.connection()
+func (c *connector) executor(id driver.ID, s script) (remotecommand.Executor, error) {
+	conn, err := c.namespace.client.connection()
 	if err != nil {
 		return nil, err
 	}
-	r := e.client.in(pods, id.Name())(conn.Post()).SubResource("exec").Param("container", s.container)
+	r := c.namespace.client.in(pods, id.Name())(conn.Post()).SubResource("exec").Param("container", s.container)
 	for _, stream := range []string{"stdin", "stdout", "stderr"} {
 		r = r.Param(stream, "true")
 	}
@@ -133,27 +140,27 @@ func (e *Engine) executor(id driver.ID, s script) (remotecommand.Executor, error
 }
 
 // startWorker puts mj-worker on the claim of a pod that has just started, and has the agent's container run it.
-func (e *Engine) startWorker(ctx context.Context, id driver.ID) error {
+func (c *connector) startWorker(ctx context.Context, id driver.ID) error {
 	for _, s := range []script{
-		{gatewayContainer, installScript, []string{id.Session}, startTimeout, e.sendWorker},
+		{gatewayContainer, installScript, []string{id.Session}, startTimeout, c.sendWorker},
 		{agentContainer, startScript, engine.BridgeArgs(), startTimeout, expectServing},
 	} {
-		link, err := e.open(ctx, id, s)
+		link, err := c.open(ctx, id, s)
 		if err != nil {
-			return fmt.Errorf("start mj-worker in the pod's %s container: %w", s.container, e.client.explainExec(err, startFix))
+			return fmt.Errorf("start mj-worker in the pod's %s container: %w", s.container, c.namespace.client.explainExec(err, startFix))
 		}
-		e.links.keep(id.Session, s.container, link)
+		c.links.keep(id.Session, s.container, link)
 	}
 	return nil
 }
 
 // sendWorker is the talk of installScript.
-func (e *Engine) sendWorker(ctx context.Context, conn *machine.Conn) error {
+func (c *connector) sendWorker(ctx context.Context, conn *machine.Conn) error {
 	uname, err := conn.ReadOwnLine()
 	if err != nil {
 		return err
 	}
-	build, err := e.workers(ctx, machine.PlatformOf(uname))
+	build, err := c.workers(ctx, machine.PlatformOf(uname))
 	if err != nil {
 		return err
 	}
@@ -177,13 +184,20 @@ func (e *Engine) sendWorker(ctx context.Context, conn *machine.Conn) error {
 	return expectServing(ctx, conn)
 }
 
-// Connect implements [engine.Engine].
-func (e *Engine) Connect(ctx context.Context, session string) (rpc.Link, error) {
-	return e.connect(ctx, session, script{agentContainer, connectScript, engine.BridgeArgs(), execTimeout, expectServing})
+func (c *connector) worker(session string) rpc.Dialer {
+	return c.links.dialer(session, agentContainer, c.connectToWorker)
 }
 
-func (e *Engine) connectToGateway(ctx context.Context, session string) (rpc.Link, error) {
-	link, err := e.connect(ctx, session, script{gatewayContainer, serveGatewayScript, []string{session}, execTimeout, expectServing})
+func (c *connector) gateway(session string) rpc.Dialer {
+	return c.links.dialer(session, gatewayContainer, c.connectToGateway)
+}
+
+func (c *connector) connectToWorker(ctx context.Context, session string) (rpc.Link, error) {
+	return c.connect(ctx, session, script{agentContainer, connectScript, engine.BridgeArgs(), execTimeout, expectServing})
+}
+
+func (c *connector) connectToGateway(ctx context.Context, session string) (rpc.Link, error) {
+	link, err := c.connect(ctx, session, script{gatewayContainer, serveGatewayScript, []string{session}, execTimeout, expectServing})
 	if errors.Is(err, engine.ErrNotRunning) {
 		err = gateway.ErrEnded.Errorf("the gateway's container has ended: `mj restart %s` makes a new pod", session)
 	}
@@ -191,15 +205,15 @@ func (e *Engine) connectToGateway(ctx context.Context, session string) (rpc.Link
 }
 
 // connect says that a container is not running only when the cluster or the container itself says so.
-func (e *Engine) connect(ctx context.Context, session string, s script) (rpc.Link, error) {
-	id, err := e.id(session)
+func (c *connector) connect(ctx context.Context, session string, s script) (rpc.Link, error) {
+	id, err := c.namespace.id(session)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.checkRunning(ctx, id, s.container); err != nil {
+	if err := c.namespace.checkRunning(ctx, id, s.container); err != nil {
 		return nil, err
 	}
-	link, failure := e.open(ctx, id, s)
+	link, failure := c.open(ctx, id, s)
 	if failure == nil || ctx.Err() != nil || errors.Is(failure, engine.ErrNotRunning) {
 		return link, failure
 	}
@@ -207,30 +221,10 @@ func (e *Engine) connect(ctx context.Context, session string, s script) (rpc.Lin
 	defer cancel()
 	w := newWaiter()
 	defer w.close()
-	for w.follow(e.pods, id.Name()); w.wait(ctx) == nil; {
-		if err := e.checkRunning(ctx, id, s.container); err != nil && ctx.Err() == nil {
+	for w.follow(c.namespace.pods, id.Name()); w.wait(ctx) == nil; {
+		if err := c.namespace.checkRunning(ctx, id, s.container); err != nil && ctx.Err() == nil {
 			return nil, err
 		}
 	}
-	return nil, e.client.explainExec(failure, nodeFix)
-}
-
-func (e *Engine) checkRunning(ctx context.Context, id driver.ID, container string) error {
-	p, err := e.pod(ctx, id)
-	switch {
-	case err != nil:
-		return e.client.refusalAsOutage(err)
-	case p != nil && isRunning(p, container) && !isDeleted(p):
-		return nil
-	}
-	claim, err := e.claim(ctx, id)
-	switch {
-	case err != nil:
-		return e.client.refusalAsOutage(err)
-	case claim == nil || isDeleted(claim):
-		return engine.ErrGone
-	case p != nil && isRunning(p, container): // its node has not yet ended it, and may be dead
-		return nil
-	}
-	return engine.ErrNotRunning
+	return nil, c.namespace.client.explainExec(failure, nodeFix)
 }

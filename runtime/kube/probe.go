@@ -23,11 +23,17 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
 )
 
-// Probe implements [engine.Engine]. It leaves the permissions to diagnose.
-func (e *Engine) Probe(ctx context.Context) engine.Report {
+// A prober tells what the cluster offers: its version, the namespace's quota and the user's permissions.
+type prober struct {
+	client *client
+	quotas *watcher
+}
+
+// probe leaves the permissions to diagnose.
+func (p prober) probe(ctx context.Context) engine.Report {
 	report := engine.Report{Kind: engine.Kubernetes, Installed: true}
 	var info version.Info
-	result, err := e.client.do(ctx, http.MethodGet, func(r *rest.Request) *rest.Request { return r.AbsPath("/version") })
+	result, err := p.client.do(ctx, http.MethodGet, func(r *rest.Request) *rest.Request { return r.AbsPath("/version") })
 	if err == nil {
 		err = decode(result, &info)
 	}
@@ -49,13 +55,13 @@ func decode[T any](result rest.Result, into *T) error {
 	return json.Unmarshal(text, into)
 }
 
-func (e *Engine) survey(ctx context.Context, _ rpc.None) (wire.Survey, error) {
-	survey := wire.Survey{Platform: "Kubernetes", Engines: []engine.Report{e.Probe(ctx)}}
-	if conn, err := e.client.connection(); err == nil { // two contexts may lead to one namespace
-		survey.Hardware = conn.config.Host + "/" + e.client.Namespace
+func (p prober) survey(ctx context.Context, _ rpc.None) (wire.Survey, error) {
+	survey := wire.Survey{Platform: "Kubernetes", Engines: []engine.Report{p.probe(ctx)}}
+	if conn, err := p.client.connection(); err == nil { // two contexts may lead to one namespace
+		survey.Hardware = conn.config.Host + "/" + p.client.Namespace
 	}
 	if survey.Engines[0].Available {
-		survey.Quota, _ = e.quota(ctx) // without the right to read it, none is shown
+		survey.Quota, _ = p.quota(ctx) // without the right to read it, none is shown
 	}
 	return survey, nil
 }
@@ -66,9 +72,9 @@ var quotaResources = []corev1.ResourceName{
 	corev1.ResourcePods, "count/pods", corev1.ResourcePersistentVolumeClaims, "count/persistentvolumeclaims", corev1.ResourceRequestsStorage,
 }
 
-func (e *Engine) quota(ctx context.Context) (all []api.Quota, err error) {
+func (p prober) quota(ctx context.Context) (all []api.Quota, err error) {
 	var list corev1.ResourceQuotaList
-	err = e.client.read(ctx, e.client.in(quotas, ""), &list)
+	err = p.client.read(ctx, p.client.in(quotas, ""), &list)
 	for _, q := range list.Items {
 		for name, limit := range q.Status.Hard {
 			if used := q.Status.Used[name]; slices.Contains(quotaResources, name) || strings.Contains(string(name), ".storageclass.") {
@@ -83,11 +89,11 @@ func (e *Engine) quota(ctx context.Context) (all []api.Quota, err error) {
 }
 
 // nextQuota serves [wire.NextQuota]. It goes on waiting while the cluster is out of reach.
-func (e *Engine) nextQuota(ctx context.Context, known []api.Quota) ([]api.Quota, error) {
+func (p prober) nextQuota(ctx context.Context, known []api.Quota) ([]api.Quota, error) {
 	w := newWaiter()
 	defer w.close()
-	for w.follow(e.quotas, ""); w.wait(ctx) == nil; {
-		if now, err := e.quota(ctx); apierrors.IsForbidden(err) || err == nil && !slices.Equal(now, known) {
+	for w.follow(p.quotas, ""); w.wait(ctx) == nil; {
+		if now, err := p.quota(ctx); apierrors.IsForbidden(err) || err == nil && !slices.Equal(now, known) {
 			return now, nil
 		}
 	}
@@ -110,12 +116,12 @@ var role = []rule{
 }
 
 // diagnose asks the cluster about each permission. It leaves a cluster that is out of reach to the target's own check.
-func (e *Engine) diagnose(ctx context.Context, _ rpc.None) ([]api.Check, error) {
+func (p prober) diagnose(ctx context.Context, _ rpc.None) ([]api.Check, error) {
 	checks := make([]api.Check, len(role))
 	var asking errgroup.Group
 	for i, r := range role {
 		asking.Go(func() (err error) {
-			checks[i], err = e.checkRule(ctx, r)
+			checks[i], err = p.checkRule(ctx, r)
 			return err
 		})
 	}
@@ -127,11 +133,11 @@ func (e *Engine) diagnose(ctx context.Context, _ rpc.None) ([]api.Check, error) 
 	return checks, nil
 }
 
-func (e *Engine) checkRule(ctx context.Context, r rule) (api.Check, error) {
+func (p prober) checkRule(ctx context.Context, r rule) (api.Check, error) {
 	check := api.Check{ID: "permission " + r.resource, Status: api.Ready, Detail: "you may " + strings.Join(r.verbs, ", ")}
 	var denied []string
 	for _, verb := range r.verbs {
-		if allowed, err := e.isAllowed(ctx, verb, r.resource); err != nil {
+		if allowed, err := p.isAllowed(ctx, verb, r.resource); err != nil {
 			return check, err
 		} else if !allowed {
 			denied = append(denied, verb)
@@ -147,10 +153,10 @@ func (e *Engine) checkRule(ctx context.Context, r rule) (api.Check, error) {
 	return check, nil
 }
 
-func (e *Engine) isAllowed(ctx context.Context, verb, resource string) (bool, error) {
+func (p prober) isAllowed(ctx context.Context, verb, resource string) (bool, error) {
 	resource, subresource, _ := strings.Cut(resource, "/")
-	review := fmt.Appendf(nil, `{"spec":{"resourceAttributes":{"namespace":%q,"verb":%q,"resource":%q,"subresource":%q}}}`, e.client.Namespace, verb, resource, subresource)
-	result, err := e.client.do(ctx, http.MethodPost, func(r *rest.Request) *rest.Request {
+	review := fmt.Appendf(nil, `{"spec":{"resourceAttributes":{"namespace":%q,"verb":%q,"resource":%q,"subresource":%q}}}`, p.client.Namespace, verb, resource, subresource)
+	result, err := p.client.do(ctx, http.MethodPost, func(r *rest.Request) *rest.Request {
 		return r.AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").SetHeader("Content-Type", "application/json").Body(review)
 	})
 	if err != nil {

@@ -17,10 +17,10 @@ import (
 // Server returns the host of the namespace. It keeps profiles and harnesses in this computer's cache.
 func (e *Engine) Server(cacheDir string) *rpc.Server {
 	s, h := new(rpc.Server), host{e}
-	wire.Probe.Handle(s, e.survey)
+	wire.Probe.Handle(s, e.prober.survey)
 	wire.ProbeEngine.Handle(s, func(ctx context.Context, _ engine.Kind) (engine.Report, error) { return e.Probe(ctx), nil })
-	wire.Diagnose.Handle(s, e.diagnose)
-	wire.NextQuota.Handle(s, e.nextQuota)
+	wire.Diagnose.Handle(s, e.prober.diagnose)
+	wire.NextQuota.Handle(s, e.prober.nextQuota)
 	wire.Smoke.Handle(s, func(ctx context.Context, req wire.StartRequest) ([]string, error) { return e.Smoke(ctx, req.Spec) })
 	wire.CheckStart.Handle(s, func(ctx context.Context, req wire.StartRequest) (rpc.None, error) {
 		return rpc.None{}, e.checkStart(ctx, specOf(req))
@@ -35,14 +35,14 @@ func (e *Engine) Server(cacheDir string) *rpc.Server {
 	wire.Note.Handle(s, h.note)
 	wire.WhyEnded.Handle(s, h.whyEnded)
 	wire.DialWorker.Handle(s, func(ctx context.Context, at wire.Place, p rpc.Pipe) (rpc.None, error) {
-		return rpc.None{}, rpc.Forward(ctx, p, e.worker(at.Session))
+		return rpc.None{}, rpc.Forward(ctx, p, e.connector.worker(at.Session))
 	})
 	wire.StartGateway.Handle(s, h.startGateway)
 	wire.DialGateway.Handle(s, func(ctx context.Context, at wire.Place, p rpc.Pipe) (rpc.None, error) {
-		return rpc.None{}, rpc.Forward(ctx, p, protocol.DialPodGateway.Dialer(e.gateway(at.Session), rpc.None{}))
+		return rpc.None{}, rpc.Forward(ctx, p, protocol.DialPodGateway.Dialer(e.connector.gateway(at.Session), rpc.None{}))
 	})
 	install.ServeHost(s, cacheDir)
-	profile.ServeHost(s, cacheDir, func(session, _ string) rpc.Dialer { return e.worker(session) })
+	profile.ServeHost(s, cacheDir, func(session, _ string) rpc.Dialer { return e.connector.worker(session) })
 
 	// The nodes keep their own images, and a namespace has no files of ours but the sessions'.
 	doNothing(s, wire.Pull)
@@ -55,14 +55,6 @@ func (e *Engine) Server(cacheDir string) *rpc.Server {
 
 func doNothing[Req, Resp any](s *rpc.Server, m rpc.Method[Req, Resp]) {
 	m.Handle(s, func(context.Context, Req) (none Resp, _ error) { return none, nil })
-}
-
-func (e *Engine) worker(session string) rpc.Dialer {
-	return e.links.dialer(session, agentContainer, e.Connect)
-}
-
-func (e *Engine) gateway(session string) rpc.Dialer {
-	return e.links.dialer(session, gatewayContainer, e.connectToGateway)
 }
 
 // host has the handlers that take more than a line.
@@ -89,35 +81,35 @@ func (h host) list(ctx context.Context, _ string) (all []wire.Place, err error) 
 }
 
 func (h host) annotate(ctx context.Context, env wire.Environment) (rpc.None, error) {
-	id, err := h.engine.id(env.Place.Session)
+	id, err := h.engine.namespace.id(env.Place.Session)
 	if err != nil {
 		return rpc.None{}, err
 	}
-	return rpc.None{}, h.engine.annotate(ctx, id, env.Note)
+	return rpc.None{}, h.engine.namespace.annotate(ctx, id, env.Note)
 }
 
 func (h host) note(ctx context.Context, at wire.Place) ([]byte, error) {
-	id, err := h.engine.id(at.Session)
+	id, err := h.engine.namespace.id(at.Session)
 	if err != nil {
 		return nil, err
 	}
-	return h.engine.note(ctx, id)
+	return h.engine.namespace.note(ctx, id)
 }
 
 func (h host) whyEnded(ctx context.Context, at wire.Place) (string, error) {
-	id, err := h.engine.id(at.Session)
+	id, err := h.engine.namespace.id(at.Session)
 	if err != nil {
 		return "", err
 	}
-	if claim, err := h.engine.claim(ctx, id); err == nil && (claim == nil || isDeleted(claim)) {
+	if claim, err := h.engine.namespace.claim(ctx, id); err == nil && (claim == nil || isDeleted(claim)) {
 		return "its claim was deleted: a restart goes back to the last checkpoint", nil
 	}
-	p, err := h.engine.pod(ctx, id)
+	p, err := h.engine.namespace.pod(ctx, id)
 	return whyEnded(p), err
 }
 
 func (h host) startGateway(ctx context.Context, req wire.StartGatewayRequest) (rpc.None, error) {
-	if _, err := protocol.StartPodGateway.Call(ctx, h.engine.gateway(req.Place.Session), req.Config); err != nil {
+	if _, err := protocol.StartPodGateway.Call(ctx, h.engine.connector.gateway(req.Place.Session), req.Config); err != nil {
 		return rpc.None{}, fmt.Errorf("start the session's gateway: %w", err)
 	}
 	return rpc.None{}, nil

@@ -35,6 +35,6 @@ func (e *Engine) Smoke(ctx context.Context, spec engine.Spec) (notices []string,
 	} else if err != nil {
 		return nil, err
 	}
-	_, err = protocol.Equip.Call(ctx, e.worker(spec.Session), nil)
+	_, err = protocol.Equip.Call(ctx, e.connector.worker(spec.Session), nil)
 	return notices, err
 }
