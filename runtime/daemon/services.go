@@ -48,6 +48,7 @@ type services struct {
 	*session.Manager
 	publisher    *windows.Publisher
 	listing      listing.Listing
+	wizard       plan.Wizard
 	terminals    *terminal.Terminals
 	pullRequests *pullrequest.PullRequests
 	queue        *queue.Service
@@ -84,7 +85,7 @@ func openServices(ctx context.Context, d dirs.Dirs, db *store.Store) (*services,
 	files.Comparer = &comparisons.Comparer{Registry: sessions, Checkouts: files}
 	s.Manager = session.NewManager(session.Services{
 		Registry: sessions, Sites: sites, Checkouts: files, Fleet: machines, Preferences: choices, Archives: sites.Archives, Tasks: tasks,
-		Planner: &plan.Planner{Fleet: machines, Registry: sessions, Preferences: choices, Checkouts: files, Forges: forges, Profiles: s.accounts.Profiles},
+		Planner: plan.NewPlanner(machines, sessions, choices, files, forges),
 		Agents: &agent.Agents{
 			Registry: sessions, Sites: sites, Fleet: machines, Tasks: tasks, Mj: mj,
 			Changes: agent.ChangeStore(filepath.Join(d.Data, "settings")), CacheDir: d.Cache, RescueDir: filepath.Join(d.Data, "rescued"),
@@ -102,7 +103,8 @@ func openServices(ctx context.Context, d dirs.Dirs, db *store.Store) (*services,
 		s.AfterStatus(changed, before)
 		s.pullRequests.AfterStatus(changed, before)
 	}
-	s.listing = listing.Listing{Registry: sessions, Planner: s.Planner, Checkouts: files}
+	s.wizard = plan.Wizard{Planner: s.Planner, Profiles: s.accounts.Profiles}
+	s.listing = listing.Listing{Registry: sessions, Planner: s.Planner, Profiles: s.accounts.Profiles, Checkouts: files}
 	if s.queue, err = queue.Open(db, queue.Daemon{Manager: s.Manager, Listing: s.listing, Terminals: s.terminals, Publisher: s.publisher, Accounts: s.accounts}); err != nil {
 		s.close()
 		return nil, err

@@ -23,6 +23,7 @@ import (
 type Listing struct {
 	Registry  *registry.Registry
 	Planner   *plan.Planner
+	Profiles  func() []api.Profile // the enabled ones, with their usage
 	Checkouts *checkouts.Checkouts
 
 	QueueCounts func() api.QueueCounts
@@ -81,7 +82,7 @@ func (l Listing) Watch(ctx context.Context, req api.WatchRequest, send func(api.
 		}
 		update, fleetChanged := w.Collect(mostStopped)
 		if fleetChanged {
-			update.Fleet, update.Profiles, update.Queue = new(l.Planner.Capacity()), l.Planner.Profiles(), new(l.QueueCounts())
+			update.Fleet, update.Profiles, update.Queue = new(l.Planner.Room.Capacity()), l.Profiles(), new(l.QueueCounts())
 		}
 		if _, err := l.Planner.Fleet.ConfigError(); err != nil {
 			update.ConfigError = err.Error()

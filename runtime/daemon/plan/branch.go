@@ -10,9 +10,9 @@ import (
 
 // planBranch chooses the branch of a new session. The start claims a name from the title
 // again, since another session may take it first.
-func (pl *Planner) planBranch(p *Plan, name string) error {
+func (so sources) planBranch(p *Plan, name string) error {
 	src := &p.Draft.Source
-	others := pl.Registry.Branches(src.Key)
+	others := so.registry.Branches(src.Key)
 	switch {
 	case !p.Draft.Isolated && name != "":
 		return errors.New("--branch needs an isolated checkout, since a directory that is used directly stays on its branch: add --isolated")

@@ -27,7 +27,7 @@ func primaryFirst(bundle config.Bundle) []config.Repository {
 }
 
 // planBundle starts from a configured bundle.
-func (pl *Planner) planBundle(ctx context.Context, p *Plan, id string) error {
+func (so sources) planBundle(ctx context.Context, p *Plan, id string) error {
 	bundle, ok := p.Config.Bundles[id]
 	switch {
 	case !ok:
@@ -40,7 +40,7 @@ func (pl *Planner) planBundle(ctx context.Context, p *Plan, id string) error {
 		src.Repos = append(src.Repos, record.Repo{Name: member.Destination})
 	}
 	p.Draft.Source, p.Draft.Project, p.Draft.Isolated = src, id, true
-	projects, err := pl.planRemotes(ctx, p)
+	projects, err := so.planRemotes(ctx, p)
 	if err == nil && primaryFirst(bundle)[0].Local != "" {
 		p.Contents.Project = projects[0]
 	}
@@ -52,7 +52,7 @@ func (pl *Planner) planBundle(ctx context.Context, p *Plan, id string) error {
 }
 
 // planRemotes finds the addresses of the repositories, for a site with a disk of its own.
-func (pl *Planner) planRemotes(ctx context.Context, p *Plan) (projects []wire.Project, err error) {
+func (so sources) planRemotes(ctx context.Context, p *Plan) (projects []wire.Project, err error) {
 	src, c := p.Draft.Source, &p.Contents
 	repositories := []config.Repository{{Local: src.Top, Destination: src.Repos[0].Name}}
 	if bundle, ok := p.Config.Bundles[src.Bundle]; ok {
@@ -76,13 +76,13 @@ func (pl *Planner) planRemotes(ctx context.Context, p *Plan) (projects []wire.Pr
 		return workspace.FindRemotes(ctx, workspace.RemoteSources{
 			Bundle: c.Bundle, Credentials: credentials, Checkouts: projects, Fetch: c.Fetch,
 			TokenFile: p.Config.GitHub.SessionTokenPath, Env: slices.Concat(c.Env, p.Profile.Env),
-			MirrorHost: pl.Fleet.Host(p.Site().MirrorMachine()), Project: p.Draft.Source.Key,
+			MirrorHost: so.fleet.Host(p.Site().MirrorMachine()), Project: p.Draft.Source.Key,
 		})
 	}
 	for _, member := range repositories {
 		project, err := c.Project, error(nil)
 		if project.Top == "" || project.Top != member.Local {
-			project, err = wire.Inspect.Call(ctx, pl.Fleet.Host(api.LocalMachine), cmp.Or(member.Local, "/"))
+			project, err = wire.Inspect.Call(ctx, so.fleet.Host(api.LocalMachine), cmp.Or(member.Local, "/"))
 		}
 		if member.Local == "" {
 			project.URL, project.PushURL = member.URL, ""
@@ -105,11 +105,11 @@ func (pl *Planner) planRemotes(ctx context.Context, p *Plan) (projects []wire.Pr
 
 // tryRemotes is planRemotes for a session that has its files already, and needs the remotes only to push.
 // It fails only if the host is lost, since another try would find them.
-func (pl *Planner) tryRemotes(ctx context.Context, p *Plan) error {
+func (so sources) tryRemotes(ctx context.Context, p *Plan) error {
 	if !p.Traits().OwnDisk {
 		return nil
 	}
-	if _, err := pl.planRemotes(ctx, p); fleet.IsConnectionError(err) {
+	if _, err := so.planRemotes(ctx, p); fleet.IsConnectionError(err) {
 		return err
 	} else if err != nil {
 		p.Contents.Remotes = nil

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/daemon/fleet"
+	"github.com/tmux-mj/tmux-mj/runtime/daemon/preferences"
 	"github.com/tmux-mj/tmux-mj/runtime/harness/profile"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
@@ -25,9 +27,15 @@ type Commands struct {
 	Unapproved string
 }
 
+// A commandChooser finds a project's commands, and remembers what the user has said of them.
+type commandChooser struct {
+	fleet       *fleet.Fleet
+	preferences *preferences.Preferences
+}
+
 // planCommands takes each command from config.toml, or else from the repository. It
 // reads the user's own checkout, never a session's clone, so an agent can't write what runs next.
-func (pl *Planner) planCommands(ctx context.Context, p *Plan) error {
+func (ch commandChooser) planCommands(ctx context.Context, p *Plan) error {
 	defer func() { p.Contents.Prepared = p.Commands.Prepare != "" }()
 	defer p.withholdSetup()
 	src := p.Draft.Source
@@ -37,7 +45,7 @@ func (pl *Planner) planCommands(ctx context.Context, p *Plan) error {
 		return nil
 	}
 	file := path.Join(cmp.Or(src.Top, src.Dir), config.RepositoryFile)
-	text, err := wire.ReadFile.Call(ctx, pl.Fleet.Host(src.Machine), file)
+	text, err := wire.ReadFile.Call(ctx, ch.fleet.Host(src.Machine), file)
 	if err != nil || len(text) == 0 {
 		return err
 	}
@@ -58,7 +66,7 @@ func (pl *Planner) planCommands(ctx context.Context, p *Plan) error {
 	if own.PrepareInputs == nil {
 		p.Commands.PrepareInputs = theirs.PrepareInputs
 	}
-	if !p.Traits().Sandboxed && pl.Preferences.Get().Approved[src.Key] != described {
+	if !p.Traits().Sandboxed && ch.preferences.Get().Approved[src.Key] != described {
 		p.Commands.Unapproved = described
 	}
 	return nil
@@ -73,16 +81,23 @@ func (pl *Planner) Approve(p *Plan, consent api.Consent) error {
 	if err := p.ApproveMissingGuards(); err != nil {
 		return err
 	}
-	described := p.Commands.Unapproved
-	if described == "" {
-		return pl.saveOfferAnswer(p)
-	}
-	if err := consent.Ask("This repository's %s has commands that will run as you on %s, outside any container:%s", config.RepositoryFile, p.Target.ID, described); err != nil {
+	if err := pl.commands.approve(p); err != nil {
 		return err
 	}
-	pl.Preferences.Approve(p.Draft.Source.Key, described)
+	return pl.commands.saveOfferAnswer(p)
+}
+
+func (ch commandChooser) approve(p *Plan) error {
+	described := p.Commands.Unapproved
+	if described == "" {
+		return nil
+	}
+	if err := p.Consent.Ask("This repository's %s has commands that will run as you on %s, outside any container:%s", config.RepositoryFile, p.Target.ID, described); err != nil {
+		return err
+	}
+	ch.preferences.Approve(p.Draft.Source.Key, described)
 	p.Commands.Unapproved = ""
-	return pl.saveOfferAnswer(p)
+	return nil
 }
 
 // ApproveUntrustedFiles asks before files that were written behind a boundary get to

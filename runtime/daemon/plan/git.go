@@ -19,13 +19,13 @@ import (
 
 // planGit chooses the Git settings and hooks of the session's checkouts, and names those that can't follow.
 // It fails only if this computer's host is lost, since another try would find them.
-func (pl *Planner) planGit(ctx context.Context, p *Plan) error {
+func (so sources) planGit(ctx context.Context, p *Plan) error {
 	src := p.Draft.Source
 	if !p.Draft.Isolated {
 		return nil
 	}
 	machine := cmp.Or(src.Machine, api.LocalMachine)
-	inspect := func(dir string) (wire.Project, error) { return wire.Inspect.Call(ctx, pl.Fleet.Host(machine), dir) }
+	inspect := func(dir string) (wire.Project, error) { return wire.Inspect.Call(ctx, so.fleet.Host(machine), dir) }
 	isLost := func(err error) bool { return machine == api.LocalMachine && fleet.IsConnectionError(err) }
 	var projects []wire.Project
 	for _, top := range src.UserCheckouts(p.Config) {

@@ -2,17 +2,10 @@ package plan
 
 import (
 	"cmp"
-	"context"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/importer"
 )
-
-// Conversations serves [api.PastConversations].
-func (pl *Planner) Conversations(_ context.Context, q api.PastQuery) ([]api.PastConversation, error) {
-	pl.Fleet.Reload()
-	return importer.List(pl.Fleet.Config(), q)
-}
 
 // findImport returns the conversation that req continues, if any, and takes from it what req leaves open.
 func (pl *Planner) findImport(req *api.NewRequest) (c importer.Conversation, err error) {

@@ -12,7 +12,7 @@ import (
 
 // planIssue makes the prompt and the title from an issue. The user's own prompt follows it,
 // and the user's own title comes first.
-func (pl *Planner) planIssue(ctx context.Context, p *Plan, number int) error {
+func (so sources) planIssue(ctx context.Context, p *Plan, number int) error {
 	d := &p.Draft
 	switch {
 	case number == 0:
@@ -24,11 +24,11 @@ func (pl *Planner) planIssue(ctx context.Context, p *Plan, number int) error {
 	case !(api.Session{Harness: string(p.Profile.Kind)}).TakesFindings():
 		return errors.New("a shell would run the issue's text as commands: choose an agent with --profile")
 	}
-	remote, err := pl.Checkouts.Remote(ctx, d.Source, 0, "")
+	remote, err := so.checkouts.Remote(ctx, d.Source, 0, "")
 	if err != nil {
 		return err
 	}
-	repository, err := pl.Forges.Open(ctx, remote.ProjectURL)
+	repository, err := so.forges.Open(ctx, remote.ProjectURL)
 	if err != nil {
 		return err
 	}

@@ -12,23 +12,23 @@ import (
 
 // offerPrepare finds the usual prepare command for a project that has a lock file and no such
 // command, unless the user has been offered it before.
-func (pl *Planner) offerPrepare(ctx context.Context, p *Plan) {
+func (ch commandChooser) offerPrepare(ctx context.Context, p *Plan) {
 	src := p.Draft.Source
-	if p.Commands.Prepare != "" || !p.Draft.Isolated || src.Dir == "" || slices.Contains(pl.Preferences.Get().OfferedPrepare, src.Key) {
+	if p.Commands.Prepare != "" || !p.Draft.Isolated || src.Dir == "" || slices.Contains(ch.preferences.Get().OfferedPrepare, src.Key) {
 		return
 	}
 	if covering := src.Settings(p.Config).Path; covering != "" && covering != src.Top && disk.Within(covering, src.Top) {
 		return // the command would be saved for other projects too
 	}
-	p.PrepareOffer, _ = wire.SuggestPrepare.Call(ctx, pl.Fleet.Host(src.Machine), src.Dir) // the page works without it
+	p.PrepareOffer, _ = wire.SuggestPrepare.Call(ctx, ch.fleet.Host(src.Machine), src.Dir) // the page works without it
 }
 
 // takeOfferAnswer plans with the offered command if the user wants it.
-func (pl *Planner) takeOfferAnswer(ctx context.Context, p *Plan) {
+func (ch commandChooser) takeOfferAnswer(ctx context.Context, p *Plan) {
 	if p.offerAnswer == nil {
 		return
 	}
-	if pl.offerPrepare(ctx, p); p.PrepareOffer == "" {
+	if ch.offerPrepare(ctx, p); p.PrepareOffer == "" {
 		p.offerAnswer = nil
 	} else if *p.offerAnswer {
 		p.Commands.Prepare = p.PrepareOffer
@@ -36,21 +36,21 @@ func (pl *Planner) takeOfferAnswer(ctx context.Context, p *Plan) {
 }
 
 // saveOfferAnswer sees that the offer is not made again, and saves an accepted command in config.toml.
-func (pl *Planner) saveOfferAnswer(p *Plan) error {
+func (ch commandChooser) saveOfferAnswer(p *Plan) error {
 	if p.offerAnswer == nil {
 		return nil
 	}
 	src := p.Draft.Source
 	if p.Commands.Prepare != "" {
-		cfg, _, err := pl.Fleet.LaunchConfig()
+		cfg, _, err := ch.fleet.LaunchConfig()
 		if err == nil {
 			err = cfg.SetPrepare(src.Bundle, src.Dir, p.Commands.Prepare)
 		}
 		if err != nil {
 			return fmt.Errorf("save the prepare command of %s: %w", cmp.Or(src.Bundle, src.Dir), err)
 		}
-		pl.Fleet.Reload()
+		ch.fleet.Reload()
 	}
-	pl.Preferences.RememberPrepareOffer(src.Key)
+	ch.preferences.RememberPrepareOffer(src.Key)
 	return nil
 }

@@ -27,14 +27,23 @@ import (
 	"github.com/tmux-mj/tmux-mj/state/config"
 )
 
-// A Planner makes plans.
+// A Planner makes plans. It puts the steps in order, and its parts do those that ask a machine.
 type Planner struct {
-	Fleet       *fleet.Fleet
-	Registry    *registry.Registry
-	Preferences *preferences.Preferences
-	Checkouts   *checkouts.Checkouts
-	Forges      *forge.Hosts
-	Profiles    func() []api.Profile // the enabled ones, with their usage
+	Fleet *fleet.Fleet
+	Room  Room
+
+	registry    *registry.Registry
+	preferences *preferences.Preferences
+	sources     sources
+	commands    commandChooser
+}
+
+// NewPlanner returns a planner that reads these parts of the daemon.
+func NewPlanner(machines *fleet.Fleet, sessions *registry.Registry, choices *preferences.Preferences, files *checkouts.Checkouts, forges *forge.Hosts) *Planner {
+	return &Planner{
+		Fleet: machines, Room: Room{machines, sessions, choices}, registry: sessions, preferences: choices,
+		sources: sources{machines, sessions, files, forges}, commands: commandChooser{machines, choices},
+	}
 }
 
 // A Plan is a session as it will be, and all that starting its agent takes.
@@ -109,19 +118,19 @@ func (pl *Planner) Relaunch(ctx context.Context, r record.Record, caller api.Cal
 		return nil, err
 	}
 	p.keepNetwork()
-	if err := pl.tryRemotes(ctx, p); err != nil {
+	if err := pl.sources.tryRemotes(ctx, p); err != nil {
 		return nil, err
 	}
 	if err := p.planGateway(); err != nil {
 		return nil, err
 	}
-	if err := pl.planGit(ctx, p); err != nil {
+	if err := pl.sources.planGit(ctx, p); err != nil {
 		return nil, err
 	}
-	if err := pl.planCommands(ctx, p); err != nil {
+	if err := pl.commands.planCommands(ctx, p); err != nil {
 		return nil, err
 	}
-	return p, pl.planSetup(ctx, p)
+	return p, pl.sources.planSetup(ctx, p)
 }
 
 // resolveProfile looks up the profile, the target's secrets and the permission policy.
@@ -165,7 +174,7 @@ func (p *Plan) Site() site.Site {
 
 func (pl *Planner) usualProfile(cfg *config.Config) string {
 	enabled := slices.DeleteFunc(harness.Profiles(cfg), func(p config.Profile) bool { return p.Disabled })
-	last := pl.Preferences.Get().Last.Profile
+	last := pl.preferences.Get().Last.Profile
 	if len(enabled) == 0 || slices.ContainsFunc(enabled, func(p config.Profile) bool { return p.ID == last }) {
 		return last
 	}
@@ -175,7 +184,7 @@ func (pl *Planner) usualProfile(cfg *config.Config) string {
 // finish completes a plan whose draft has its source.
 func (pl *Planner) finish(ctx context.Context, p *Plan) (err error) {
 	live := 0
-	pl.Registry.EachLive(func(*record.Record) { live++ })
+	pl.registry.EachLive(func(*record.Record) { live++ })
 	if live >= api.MostLive {
 		return api.ErrNoRoom.Errorf("%d sessions are live, which is the limit: stop some", live)
 	}
@@ -194,7 +203,7 @@ func (pl *Planner) finish(ctx context.Context, p *Plan) (err error) {
 	case p.Traits().OwnDisk && len(p.Draft.AddDirs) > 0:
 		return errors.New("--add-dir is for a bare target: attach a directory to a container with --mount")
 	case p.Traits().Sized:
-		err = pl.planSize(ctx, p)
+		err = pl.Room.planSize(ctx, p)
 	case p.Draft.Size != api.Size{}:
 		return fmt.Errorf("%s is a bare target, which has no size: leave out --cpus and --memory, or choose a container target", p.Target.ID)
 	}
@@ -208,14 +217,14 @@ func (pl *Planner) finish(ctx context.Context, p *Plan) (err error) {
 		return err
 	}
 	p.Project, p.Isolated, p.Contents.Start = p.Draft.Project, p.Draft.Isolated, p.Draft.Source.Start
-	if err := pl.planGit(ctx, p); err != nil {
+	if err := pl.sources.planGit(ctx, p); err != nil {
 		return err
 	}
-	if err := pl.planCommands(ctx, p); err != nil {
+	if err := pl.commands.planCommands(ctx, p); err != nil {
 		return err
 	}
-	pl.takeOfferAnswer(ctx, p)
-	return pl.planSetup(ctx, p)
+	pl.commands.takeOfferAnswer(ctx, p)
+	return pl.sources.planSetup(ctx, p)
 }
 
 // HarnessRequest says what the harness is to start with, in the session that r describes.

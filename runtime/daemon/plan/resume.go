@@ -51,7 +51,7 @@ func (pl *Planner) planNewSite(ctx context.Context, r record.Record, req api.Res
 	if p.Traits().OwnDisk || p.Target.Machine != r.Source.Machine {
 		err = p.planAwayFromProject(isFork)
 	} else {
-		err = pl.planBesideProject(ctx, p)
+		err = pl.sources.planBesideProject(ctx, p)
 	}
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (pl *Planner) planNewSite(ctx context.Context, r record.Record, req api.Res
 	if err := p.planConversation(r); err != nil {
 		return nil, err
 	}
-	if err := pl.tryRemotes(ctx, p); err != nil {
+	if err := pl.sources.tryRemotes(ctx, p); err != nil {
 		return nil, err
 	}
 	p.CarryIgnored = req.CarryIgnored || d.Source.Settings(p.Config).CarryIgnored
@@ -99,12 +99,12 @@ func (p *Plan) planAwayFromProject(isFork bool) error {
 }
 
 // planBesideProject plans a site that shares a disk with the user's checkout, if that is still there.
-func (pl *Planner) planBesideProject(ctx context.Context, p *Plan) error {
-	if found, moved := pl.Checkouts.Locate(ctx, p.Draft); moved {
+func (so sources) planBesideProject(ctx context.Context, p *Plan) error {
+	if found, moved := so.checkouts.Locate(ctx, p.Draft); moved {
 		p.Draft.ApplyMove(found)
 	}
 	src := p.Draft.Source
-	project, err := wire.Inspect.Call(ctx, pl.Fleet.Host(src.Machine), cmp.Or(src.Top, src.Dir))
+	project, err := wire.Inspect.Call(ctx, so.fleet.Host(src.Machine), cmp.Or(src.Top, src.Dir))
 	switch {
 	case err != nil && (!p.Draft.Isolated || fleet.IsConnectionError(err)):
 		return err

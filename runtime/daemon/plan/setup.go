@@ -14,7 +14,7 @@ import (
 
 // planSetup reads the project's own set-up for the harness, and names what can't follow to the target.
 // The commands must be planned.
-func (pl *Planner) planSetup(ctx context.Context, p *Plan) (err error) {
+func (so sources) planSetup(ctx context.Context, p *Plan) (err error) {
 	p.installs = p.Commands.Prepare+p.Commands.Setup != ""
 	d, err := harness.Lookup(p.Profile.Kind)
 	if err != nil || !d.Staged() {
@@ -30,7 +30,7 @@ func (pl *Planner) planSetup(ctx context.Context, p *Plan) (err error) {
 		q.KeepsPaths = p.Target.Machine == api.LocalMachine && !p.Traits().Sandboxed
 	}
 	if q.Dir != "" && (q.Top != "" || q.WithHome) {
-		if p.projectSetup, err = profile.ReadProject.Call(ctx, pl.Fleet.Host(src.Machine), q); err != nil {
+		if p.projectSetup, err = profile.ReadProject.Call(ctx, so.fleet.Host(src.Machine), q); err != nil {
 			return fmt.Errorf("read the project's settings for %s: %w", d.Title, err)
 		}
 	}

@@ -7,34 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/fleet"
-	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/git"
-	"github.com/tmux-mj/tmux-mj/runtime/workspace/phrase"
 )
-
-// inspect finds the directory that a session starts from, and its machine. A path that an SSH
-// machine lacks may be a project on this one.
-func (pl *Planner) inspect(ctx context.Context, p *Plan, dir string) (project wire.Project, machine string, err error) {
-	if machine = p.Target.Machine; p.Traits().OwnDisk {
-		machine = api.LocalMachine
-	}
-	project, err = wire.Inspect.Call(ctx, pl.Fleet.Host(machine), dir)
-	if err == nil || machine == api.LocalMachine {
-		return project, machine, err
-	}
-	if _, missing := wire.FindDir.Call(ctx, pl.Fleet.Host(machine), dir); fleet.IsConnectionError(missing) {
-		err = missing // so that a queued session is tried again
-	} else if missing != nil {
-		if local, err := wire.Inspect.Call(ctx, pl.Fleet.Host(api.LocalMachine), dir); err == nil && local.Head != "" {
-			return local, api.LocalMachine, nil
-		}
-	}
-	return project, machine, fmt.Errorf("on %s: %w", machine, err)
-}
 
 // planStart takes where a new session is asked to start.
 func (p *Plan) planStart(req api.NewRequest) error {
@@ -66,29 +42,4 @@ func (p *Plan) chooseCloneRoute(ctx context.Context) {
 			src.Start != "" && !strings.HasPrefix(src.Start, project.Remote+"/") && git.In(project.Top).ResolveCommit(ctx, src.Start) != ""
 	}
 	p.CarryIgnored = src.Settings(p.Config).CarryIgnored
-}
-
-// describeLocalWork tells the review page what --here would take. A launch does not wait for that.
-func (pl *Planner) describeLocalWork(ctx context.Context, p *Plan) {
-	src, project := p.Draft.Source, p.Contents.Project
-	if !p.Draft.Isolated || project.Top == "" {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	work, _ := wire.CountLocalWork.Call(ctx, pl.Fleet.Host(cmp.Or(src.Machine, api.LocalMachine)), project) // the page works without it
-	var parts []string
-	if work.Commits > 0 {
-		parts = append(parts, phrase.Count(work.Commits, "commit"))
-	}
-	if work.Files > 0 {
-		parts = append(parts, phrase.Count(work.Files, "uncommitted file"))
-	}
-	if len(parts) == 0 {
-		return
-	}
-	what, branch := strings.Join(parts, " and "), cmp.Or(project.Branch, "your HEAD")
-	if p.Here = branch + ", with " + what; !src.Here && src.Start == "" && !src.BranchGiven {
-		p.Notices = append(p.Notices, fmt.Sprintf("starting from %s leaves behind your %s on %s", p.Base, what, branch))
-	}
 }

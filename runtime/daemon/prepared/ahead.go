@@ -68,7 +68,7 @@ func (o *Outputs) makeUnlessReady(ctx context.Context, p *plan.Plan, needed wire
 		at.Spec.Size.CPUs = min(at.Spec.Size.CPUs, 1) // a priority counts only within one container
 	}
 	if at.Place.Engine.Traits().HardMemory {
-		if err := o.Planner.CheckRoom(ctx, p, p.Draft.Size); err != nil {
+		if err := o.Planner.Room.Check(ctx, p, p.Draft.Size); err != nil {
 			return err
 		}
 	}

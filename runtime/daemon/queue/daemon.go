@@ -99,7 +99,7 @@ func (d Daemon) limitedUntil(profile string) time.Time { return d.Accounts.Limit
 
 func (d Daemon) capacity(target string) (machine string, free float64) {
 	settings, _ := d.Fleet.Settings(target) // the attempt reports one that is gone
-	return settings.Machine, d.Planner.FreeMemory(target)
+	return settings.Machine, d.Planner.Room.FreeMemory(target)
 }
 
 func (d Daemon) reportCounts() { d.Registry.AnnounceFleet() }

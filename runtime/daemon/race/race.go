@@ -81,7 +81,7 @@ func (rs Races) plan(ctx context.Context, req api.RaceRequest) ([]*plan.Plan, er
 	req.New.Isolated = new(true)
 	plans, id := make([]*plan.Plan, count*len(profiles)), record.NewID()
 	var planning errgroup.Group
-	for i, target := range spread(len(plans), targets, rs.Planner.FreeMemory) {
+	for i, target := range spread(len(plans), targets, rs.Planner.Room.FreeMemory) {
 		planning.Go(func() (err error) {
 			one := req.New
 			one.Profile, one.Target = profiles[i%len(profiles)], target

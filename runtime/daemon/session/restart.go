@@ -57,7 +57,7 @@ func (op *Operation) restart(ctx context.Context, caller api.Caller, consent api
 		err = op.Planner.Approve(p, consent)
 	}
 	if err == nil && r.Phase == record.Interrupted && r.Site.Traits().Sized { // its room was free for others meanwhile
-		err = op.Planner.CheckRoom(ctx, p, r.Site.Spec.Size)
+		err = op.Planner.Room.Check(ctx, p, r.Site.Spec.Size)
 	}
 	isNewWorker := r.Phase == record.Interrupted
 	if err == nil && isNewWorker { // a start that failed may have left one

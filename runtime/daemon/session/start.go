@@ -161,7 +161,7 @@ func (op *Operation) openWindow(ctx context.Context, caller api.Caller) {
 // build makes the environment, the files and the staged profile, side by side.
 func (s starter) build(ctx context.Context, fill filler) (launch protocol.LaunchRequest, err error) {
 	if engine.Kind(s.plan.Target.Kind).Traits().HardMemory { // a launch beside ours may have taken the room
-		if err := s.op.Planner.CheckRoom(ctx, s.plan, s.plan.Draft.Size); err != nil {
+		if err := s.op.Planner.Room.Check(ctx, s.plan, s.plan.Draft.Size); err != nil {
 			return launch, err
 		}
 	}

@@ -7,23 +7,33 @@ import (
 	"strings"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/daemon/fleet"
+	"github.com/tmux-mj/tmux-mj/runtime/daemon/preferences"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/record"
+	"github.com/tmux-mj/tmux-mj/runtime/daemon/registry"
 	"github.com/tmux-mj/tmux-mj/runtime/host/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/host/sizing"
 )
 
-func (pl *Planner) planSize(ctx context.Context, p *Plan) error {
-	survey, err := pl.Fleet.Survey(ctx, p.Target.Machine)
+// Room compares what the machines have with what their sessions take.
+type Room struct {
+	fleet       *fleet.Fleet
+	registry    *registry.Registry
+	preferences *preferences.Preferences
+}
+
+func (room Room) planSize(ctx context.Context, p *Plan) error {
+	survey, err := room.fleet.Survey(ctx, p.Target.Machine)
 	if err != nil {
 		return err
 	}
-	remembered := pl.Preferences.Get().Sizes[pl.Fleet.Hardware(p.Target.Machine)]
+	remembered := room.preferences.Get().Sizes[room.fleet.Hardware(p.Target.Machine)]
 	chosen, fallback := p.Draft.Size, api.Size{CPUs: cmp.Or(p.lastSize.CPUs, p.Target.CPUs), Memory: cmp.Or(p.lastSize.Memory, p.Target.Memory)}
 	size, notices, err := sizing.Resolve(chosen, fallback, remembered, survey.Capacity)
 	if err != nil {
 		return err
 	}
-	others := pl.committed(p.Target.Machine, p.Draft.ID)
+	others := room.committed(p.Target.Machine, p.Draft.ID)
 	warnings, err := sizing.Admit(engine.Kind(p.Target.Kind), size, survey.Capacity, others)
 	p.Draft.Size, p.lastSize, p.Size, p.Suggested = size, size, size, sizing.Suggest(fallback, remembered, survey.Capacity)
 	p.Free = sizing.Free(survey.Capacity, sizing.Sum(others...))
@@ -31,21 +41,21 @@ func (pl *Planner) planSize(ctx context.Context, p *Plan) error {
 	return err
 }
 
-// CheckRoom says whether a site of that size still fits beside the other sessions.
-func (pl *Planner) CheckRoom(ctx context.Context, p *Plan, size api.Size) error {
+// Check says whether a site of that size still fits beside the other sessions.
+func (room Room) Check(ctx context.Context, p *Plan, size api.Size) error {
 	planned := p.Draft.Size
 	defer func() { p.Draft.Size = planned }()
 	p.Draft.Size, p.lastSize = size, size
-	return pl.planSize(ctx, p)
+	return room.planSize(ctx, p)
 }
 
 // committed returns the sizes of the live sites on a machine's physical host, but for one session's.
-func (pl *Planner) committed(machine, except string) (sizes []api.Size) {
-	hardware := pl.Fleet.Hardware(machine)
-	for _, r := range pl.Registry.Live(func(r *record.Record) bool {
+func (room Room) committed(machine, except string) (sizes []api.Size) {
+	hardware := room.fleet.Hardware(machine)
+	for _, r := range room.registry.Live(func(r *record.Record) bool {
 		return r.Site.Traits().Sized && r.Phase != record.Interrupted && r.ID != except
 	}) {
-		if pl.Fleet.Hardware(r.Site.Machine) == hardware {
+		if room.fleet.Hardware(r.Site.Machine) == hardware {
 			sizes = append(sizes, r.Site.Spec.Size)
 		}
 	}
@@ -53,19 +63,19 @@ func (pl *Planner) committed(machine, except string) (sizes []api.Size) {
 }
 
 // Capacity returns the last check of every machine, with what sessions have taken of it.
-func (pl *Planner) Capacity() api.Fleet {
-	all := pl.Fleet.Fleet()
+func (room Room) Capacity() api.Fleet {
+	all := room.fleet.Fleet()
 	for i, machine := range all.Machines {
-		all.Machines[i].Committed = sizing.Sum(pl.committed(machine.ID, "")...)
+		all.Machines[i].Committed = sizing.Sum(room.committed(machine.ID, "")...)
 	}
 	return all
 }
 
 // FreeMemory returns how much memory a target's machine has neither in use nor promised.
-func (pl *Planner) FreeMemory(target string) float64 {
-	settings, _ := pl.Fleet.Settings(target)
+func (room Room) FreeMemory(target string) float64 {
+	settings, _ := room.fleet.Settings(target)
 	var left []float64
-	for _, q := range pl.Fleet.Quota(settings.Machine) {
+	for _, q := range room.fleet.Quota(settings.Machine) {
 		if strings.HasSuffix(q.Resource, "memory") {
 			left = append(left, q.Limit-q.Used)
 		}
@@ -73,7 +83,7 @@ func (pl *Planner) FreeMemory(target string) float64 {
 	if left != nil {
 		return slices.Min(left)
 	}
-	for _, machine := range pl.Capacity().Machines {
+	for _, machine := range room.Capacity().Machines {
 		if machine.ID == settings.Machine {
 			return float64(sizing.Budget(machine.Capacity).Memory - max(machine.Committed.Memory, machine.Used.Memory))
 		}
