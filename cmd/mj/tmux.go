@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -100,6 +101,7 @@ func actionCommand() *cobra.Command {
 }
 
 func act(ctx context.Context, id string, caller api.Caller, session string) error {
+	debug.SetGCPercent(200) // at 100, a popup collects garbage in the middle of its first frame
 	caller.Env = os.Environ()
 	return pane.Run(ctx, keymap.ID(id), caller, session)
 }
