@@ -61,7 +61,7 @@ func (s projectEditor) editProject(e *editor, p config.Project) {
 	e.flag("Failed checks", "send_failed_checks", p.SendFailedChecks, false, "of a pull request go to the agent by themselves")
 	e.words("Approved hosts", "approved_hosts", config.HostNames(p.ApprovedHosts), "", "for its containers on an allowlist")
 	e.script("Prepare", "prepare", p.Prepare, "installs dependencies, ahead of need")
-	e.words("Prepare inputs", "prepare_inputs", p.PrepareInputs, "the usual lock files", "what its result depends on")
+	e.words("Prepare inputs", "prepare_inputs", p.PrepareInputs, "the usual lock files", "what else its result depends on")
 	e.open(heading("project", p.ID))
 }
 

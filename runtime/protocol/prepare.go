@@ -28,7 +28,8 @@ const PrepareStamp = ".git/mj-prepared"
 // A PrepareCommand runs before the setup command, unless the checkouts have its result already.
 type PrepareCommand struct {
 	Script    string   `json:"script"`           // for sh, in the agent's directory
-	Inputs    []string `json:"inputs,omitempty"` // globs from the top of each checkout; empty for the usual lock files
+	Subdir    string   `json:"subdir,omitempty"` // that directory, from the top of the first checkout
+	Inputs    []string `json:"inputs,omitempty"` // globs from the top of each checkout, besides the usual lock files
 	Recipe    string   `json:"recipe"`           // a hash of the project, the command and the target
 	Checkouts []string `json:"checkouts"`
 }

@@ -160,7 +160,7 @@ type Commands struct {
 	Check string // to judge the work
 
 	Prepare       string   // before Setup; it changes only the checkout, so its result can be made ahead
-	PrepareInputs []string // globs of the files that its result depends on; nil for the usual lock files
+	PrepareInputs []string // globs of the files that its result depends on, besides the usual lock files
 }
 
 // GitHub is the [github] table.

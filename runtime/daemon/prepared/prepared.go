@@ -56,7 +56,9 @@ func (o *Outputs) Command(p *plan.Plan, at site.Site) *protocol.PrepareCommand {
 	if p.Commands.Prepare == "" || len(at.Checkouts) == 0 {
 		return nil
 	}
-	return &protocol.PrepareCommand{Script: p.Commands.Prepare, Inputs: p.Commands.PrepareInputs, Recipe: o.recipe(p, at), Checkouts: at.Checkouts}
+	return &protocol.PrepareCommand{
+		Script: p.Commands.Prepare, Subdir: p.Draft.Source.Subdir, Inputs: p.Commands.PrepareInputs, Recipe: o.recipe(p, at), Checkouts: at.Checkouts,
+	}
 }
 
 // launchRequest returns the parts of a launch at a site that the prepare command's environment comes from.

@@ -13,8 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/tmux-mj/tmux-mj/runtime/environ"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
@@ -24,61 +22,123 @@ import (
 // usualNames are the lock files, manifests and settings of the common package managers.
 var usualNames = strings.Fields(`
 	package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock bun.lock bun.lockb
-	.npmrc .yarnrc .yarnrc.yml .nvmrc .node-version
+	.npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .pnpmfile.mjs bunfig.toml .nvmrc .node-version
 	pyproject.toml uv.lock uv.toml poetry.lock poetry.toml pdm.lock Pipfile Pipfile.lock pylock.toml setup.py setup.cfg .python-version
-	Cargo.toml Cargo.lock rust-toolchain.toml go.mod go.sum Gemfile Gemfile.lock .ruby-version composer.json composer.lock mix.exs mix.lock
+	Cargo.toml Cargo.lock rust-toolchain.toml go.mod go.sum go.work Gemfile Gemfile.lock .ruby-version composer.json composer.lock mix.exs mix.lock
 	.tool-versions mise.toml`)
 
-// usualGlobs are the usual inputs that have no fixed name.
-var usualGlobs = []string{"**/requirements*.txt", "**/constraints*.txt", "**/requirements/*.txt", "**/patches/*.patch", "**/*.prisma"}
+// usualEndings end the names of the usual inputs that have no fixed name.
+var usualEndings = strings.Fields(".patch .diff .prisma .gemspec")
+
+// usualGlobs are the other usual inputs.
+var usualGlobs = []string{"**/{requirements,constraints}*.txt", "**/requirements/*.txt", ".yarn/{releases,plugins}", "{.cargo/config.toml,.bundle/config}"}
+
+// userSettings are the package managers' settings in the home directory.
+var userSettings = strings.Fields(".npmrc .yarnrc .yarnrc.yml .config/pip/pip.conf .config/uv/uv.toml")
 
 // runtimes are the programs that installed packages are commonly built for.
 var runtimes = strings.Fields("node python3 python ruby php")
 
 // Key returns a hash of all that the command's result depends on, or "" if the checkouts have
-// none of its inputs. The command would run with env. The checkouts' own paths are not part of it.
+// none of its listed inputs. The command would run with env. The checkouts' own paths are not part of it.
 func Key(ctx context.Context, c protocol.PrepareCommand, env environ.List) (string, error) {
-	sum, found := sha256.New(), false
+	r, err := studyCommand(ctx, c)
+	if err != nil {
+		return "", fmt.Errorf("list the inputs of the prepare command: %w", err)
+	}
+	usual, own := r.usualInputs(c.Checkouts), r.ownInputs(c)
+	if !slices.ContainsFunc(own, isRegular) && (len(c.Inputs) > 0 || !slices.ContainsFunc(usual, isRegular)) {
+		return "", nil
+	}
+	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %q\n", c.Recipe, env.Get("NODE_ENV"))
+	inputs := slices.Compact(slices.Sorted(slices.Values(slices.Concat(usual, own, r.files))))
 	for i, dir := range c.Checkouts {
-		names, err := findInputs(ctx, dir, c.Inputs)
-		if err != nil {
-			return "", fmt.Errorf("list the inputs of the prepare command: %w", err)
-		}
-		for _, name := range names {
-			if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
-				found = true
-				fmt.Fprintf(sum, "%d %q %s\n", i, name, disk.HashFile(filepath.Join(dir, name)))
+		fmt.Fprintln(sum, "checkout", i)
+		describeFiles(sum, dir, git.WithPrefix(inputs, dir+"/"))
+		if r.unknown && len(c.Inputs) == 0 {
+			if err := describeCheckout(ctx, sum, dir); err != nil {
+				return "", fmt.Errorf("list the inputs of the prepare command: %w", err)
 			}
 		}
 	}
-	if !found {
-		return "", nil
-	}
+	describeFiles(sum, env.Get("HOME"), userSettings)
 	describePrograms(sum, c, env)
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
-// findInputs returns the tracked files that match, and the paths that are named without a wildcard.
-// It does not walk the checkout, so it never looks into what the command installed.
-func findInputs(ctx context.Context, dir string, globs []string) ([]string, error) {
-	tracked, err := git.In(dir).Records(ctx, "ls-files", "-z", "--recurse-submodules")
-	if err != nil {
-		return nil, err
-	}
-	literal, anywhere := globs, map[string]bool{}
-	if len(globs) == 0 {
-		literal, globs = usualNames, usualGlobs
-		for _, name := range usualNames {
-			anywhere[name] = true
+// studyCommand does not walk the checkouts, so it never looks into what the command installed.
+func studyCommand(ctx context.Context, c protocol.PrepareCommand) (*reads, error) {
+	dir := filepath.Join(c.Checkouts[0], c.Subdir)
+	r := &reads{dirs: []string{dir}, studied: map[string]bool{}}
+	r.addDir(c.Checkouts[0]) // a package manager looks upward for its workspace
+	for _, checkout := range c.Checkouts {
+		names, err := git.In(checkout).Records(ctx, "ls-files", "-z", "--recurse-submodules")
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			r.tracked = append(r.tracked, checkout+"/"+name)
 		}
 	}
-	names := slices.DeleteFunc(tracked, func(name string) bool {
-		return !anywhere[filepath.Base(name)] && !slices.ContainsFunc(globs, func(glob string) bool {
-			return strings.HasPrefix(name, glob+"/") || doublestar.MatchUnvalidated(glob+"/**", name)
-		})
-	})
-	return slices.Compact(slices.Sorted(slices.Values(append(names, literal...)))), nil
+	slices.Sort(r.tracked)
+	r.shell(c.Script, dir)
+	return r, nil
+}
+
+// usualInputs returns those that are tracked, and those where the command runs, which may not exist.
+func (r *reads) usualInputs(checkouts []string) (paths []string) {
+	isUsual := map[string]bool{}
+	for _, name := range usualNames {
+		isUsual[name] = true
+		for _, dir := range slices.Concat(checkouts, r.dirs) {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	for _, path := range r.tracked {
+		if isUsual[filepath.Base(path)] || slices.Contains(usualEndings, filepath.Ext(path)) {
+			paths = append(paths, path)
+		}
+	}
+	return append(paths, r.matchingIn(checkouts, usualGlobs)...)
+}
+
+// ownInputs returns the tracked files that the user's globs match, and the paths that are named without a wildcard.
+func (r *reads) ownInputs(c protocol.PrepareCommand) (paths []string) {
+	for _, dir := range c.Checkouts {
+		for _, name := range c.Inputs {
+			paths = append(append(paths, filepath.Join(dir, name)), r.trackedUnder(filepath.Join(dir, name))...)
+		}
+	}
+	return append(paths, r.matchingIn(c.Checkouts, c.Inputs)...)
+}
+
+func (r *reads) matchingIn(dirs, globs []string) (paths []string) {
+	for _, dir := range dirs {
+		for _, glob := range globs {
+			paths = append(paths, r.matching(dir, glob+"/**")...)
+		}
+	}
+	return paths
+}
+
+func describeFiles(w io.Writer, dir string, names []string) {
+	for _, name := range names {
+		if path := filepath.Join(dir, name); isRegular(path) {
+			fmt.Fprintf(w, "%q %s\n", name, disk.HashFile(path))
+		}
+	}
+}
+
+// describeCheckout writes what identifies every file that Git does not ignore. It reads only those that differ from the index.
+func describeCheckout(ctx context.Context, w io.Writer, dir string) error {
+	if err := git.In(dir).Stream(ctx, w, "ls-files", "-z", "--stage", "--recurse-submodules"); err != nil {
+		return err
+	}
+	changed, err := git.In(dir).Records(ctx, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
+	fmt.Fprintf(w, "%q\n", changed)
+	describeFiles(w, dir, changed)
+	return err
 }
 
 // describePrograms writes which file each runtime and the command's own program are. On a bare
