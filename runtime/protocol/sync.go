@@ -15,6 +15,9 @@ const (
 	SendWork rpc.Duplex[SendWorkRequest, rpc.None] = "workspace.send-work"
 )
 
+// SyncJournal is in a checkout while a sync is changing it. It is never archived.
+const SyncJournal = ".git/mj-sync"
+
 // A BranchState describes the branch that a checkout is on.
 type BranchState struct {
 	Branch string   `json:"branch"` // empty for a detached HEAD

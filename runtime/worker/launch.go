@@ -15,6 +15,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
@@ -54,6 +55,9 @@ func (l *launcher) launch(ctx context.Context, req protocol.LaunchRequest) (prot
 		if err := l.endOrphans(); err != nil {
 			return before, fmt.Errorf("end what an earlier worker left running: %w", err)
 		}
+	}
+	if err := workspace.Settle(ctx, workspace.CheckoutDirs(req.Helpers.Checkouts)...); err != nil { // the agent can help to mend that
+		l.terminal.show([]byte("mj: " + escapeControls(err.Error()) + "\r\n"))
 	}
 	if req.CallerEnv == nil {
 		req.CallerEnv = l.callerEnv

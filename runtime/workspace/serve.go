@@ -5,6 +5,8 @@
 package workspace
 
 import (
+	"context"
+
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/changes"
@@ -21,27 +23,32 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/snapshot"
 )
 
-// Serve adds the calls that work on a session's files.
-func Serve(s *rpc.Server) {
+// ServeCopy adds the calls that read a session's files, for a copy of them that is only looked at.
+func ServeCopy(s *rpc.Server) { serve(s, func(context.Context, ...string) error { return nil }) }
+
+// Serve adds the calls that work on a session's files. Those that read its work first call [Settle].
+func Serve(s *rpc.Server) { serve(s, Settle) }
+
+func serve(s *rpc.Server, settle settler) {
 	protocol.CloneBundle.Handle(s, clone.FromMirrors)
 	protocol.SwitchBranch.Handle(s, clone.SwitchBranch)
 	protocol.AuthoriseGit.Handle(s, new(gitauth.Installer).Install)
 	protocol.SetUpGit.Handle(s, gitsetup.Apply)
-	protocol.Preflight.Handle(s, snapshot.Preflight)
-	protocol.Snapshot.Handle(s, snapshot.Send)
+	protocol.Preflight.Handle(s, after(settle, snapshot.Preflight, snapshotDirs))
+	protocol.Snapshot.Handle(s, afterDuplex(settle, snapshot.Send, snapshotDirs))
 	protocol.Restore.Handle(s, restore.Receive)
-	protocol.Summarise.Handle(s, changes.Summarise)
-	protocol.IdentifyWork.Handle(s, changes.IdentifyWork)
-	protocol.FindUnsaved.Handle(s, loss.Find)
+	protocol.Summarise.Handle(s, after(settle, changes.Summarise, CheckoutDirs))
+	protocol.IdentifyWork.Handle(s, after(settle, changes.IdentifyWork, CheckoutDirs))
+	protocol.FindUnsaved.Handle(s, after(settle, loss.Find, func(r protocol.UnsavedRequest) []string { return treeDirs(r.TreeDirs) }))
 	protocol.FilterUnsaved.Handle(s, loss.Filter)
-	protocol.DescribeBranch.Handle(s, rebase.DescribeBranch)
+	protocol.DescribeBranch.Handle(s, after(settle, rebase.DescribeBranch, func(c protocol.Checkout) []string { return []string{c.Dir} }))
 	protocol.Sync.Handle(s, rebase.Sync)
-	protocol.SendWork.Handle(s, rebase.SendWork)
-	protocol.CommitAll.Handle(s, changes.CommitAll)
-	protocol.ReceiveWork.Handle(s, childwork.Receive)
+	protocol.SendWork.Handle(s, afterDuplex(settle, rebase.SendWork, func(r protocol.SendWorkRequest) []string { return []string{r.Checkout.Dir} }))
+	protocol.CommitAll.Handle(s, after(settle, changes.CommitAll, func(r protocol.CommitAllRequest) []string { return []string{r.Dir} }))
+	protocol.ReceiveWork.Handle(s, afterDuplex(settle, childwork.Receive, func(r protocol.ReceiveWorkRequest) []string { return []string{r.Dir} }))
 	protocol.MergeWork.Handle(s, childwork.Merge)
-	protocol.Diff.Handle(s, changes.Diff)
-	protocol.Export.Handle(s, changes.Export)
+	protocol.Diff.Handle(s, afterDuplex(settle, changes.Diff, func(r protocol.DiffRequest) []string { return []string{r.Checkout.Dir} }))
+	protocol.Export.Handle(s, afterDuplex(settle, changes.Export, func(r protocol.ExportRequest) []string { return []string{r.Checkout.Dir} }))
 	protocol.ReadPushed.Handle(s, pushed.Read)
 	protocol.MarkPushed.Handle(s, pushed.Mark)
 	protocol.CopyIncluded.Handle(s, clone.ReceiveIncluded)

@@ -124,14 +124,14 @@ func (w workflow) want(what, got string, allowed ...string) {
 }
 
 func (w workflow) sync(s api.Session) {
-	before, lock := w.sh(s, describeOwn), w.moveMain()
-	kills := func() int { return w.tally["kill the worker"] + w.tally["kill the hosts"] } // the host syncs a bare session
-	killsBefore := kills()
-	if !w.strikeAndRecover(s, "sync", s.ID, "--onto", "main") && kills() > killsBefore { // do as the manual says
-		w.sh(s, `find .git -name '*.lock' -exec rm {} +; git rebase --abort || git merge --abort || true
-			if git rev-parse -q --verify refs/stash; then git reset -q --hard; git stash pop --index; fi`)
+	const describeBranch = `git symbolic-ref HEAD; cat package-lock.json; find .git -name '*.lock' -o -name rebase-merge -o -name MERGE_HEAD`
+	before, branchBefore, lock := w.sh(s, describeOwn), w.sh(s, describeBranch), w.moveMain()
+	allowed := []string{w.sh(s, "git symbolic-ref HEAD") + "\n" + lock, branchBefore}
+	if w.strikeAndRecover(s, "sync", s.ID, "--onto", "main") {
+		allowed = allowed[:1]
 	}
 	w.want("after a struck sync the session has", w.sh(s, describeOwn), before)
+	w.want("after a struck sync its branch is", w.sh(s, describeBranch), allowed...)
 	w.Mj("sync", s.ID, "--onto", "main")
 	w.want("after a second sync it has", w.sh(s, "cat package-lock.json; "+describeOwn), lock+"\n"+before)
 }

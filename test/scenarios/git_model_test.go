@@ -301,7 +301,8 @@ func (g *gitWorkflow) syncing(onto string) func(*modelSession) {
 		}
 		switch synced, ok := runUnlessConflict[api.Synced](g, s, s.own().conflictsWith(target), "sync", s.ID, "--onto", onto); {
 		case !ok:
-			g.check(s, target) // even a refused sync shows the session which of its commits were merged
+			// The session has the branch's commits now, as after a fetch, so those of its own that are among them are no longer its work.
+			g.check(s, g.filesIn(s.Cwd, g.Git(s.Cwd, "merge-base", "HEAD", g.Git(g.project, "rev-parse", onto))))
 			g.undoConflict(s, target)
 		case synced.Repositories[0].Result == api.Rebased:
 			s.sessionFiles = s.onBase(target)
@@ -410,7 +411,7 @@ func (g *gitWorkflow) wantFiles(where string, got, want fileSet) {
 	}
 }
 
-// check lets the diff leave out those of the session's files that are in merged.
+// check expects the diff to leave out exactly those of the session's files that are in merged.
 func (g *gitWorkflow) check(s *modelSession, merged fileSet) {
 	g.wantFiles(s.Title+"'s checkout", g.filesIn(s.Cwd, "--untracked"), s.base.with(s.own()))
 	g.wantFiles(s.Title+"'s last commit", g.filesIn(s.Cwd, "HEAD"), s.base.with(s.committed))
@@ -427,8 +428,8 @@ func (g *gitWorkflow) check(s *modelSession, merged fileSet) {
 	}
 	want := s.own()
 	maps.DeleteFunc(want, func(name, line string) bool {
-		_, shown := diff[name]
-		return !shown && fileSet{name: line}.within(merged)
+		wasDeleted := merged != nil && merged[name] == "" && s.committed[name] == deleted && diff[name] == ""
+		return merged[name] == line || wasDeleted
 	})
 	if !maps.Equal(diff, want) {
 		g.t.Fatalf("%s's diff has %v, and not %v", s.Title, diff, want)

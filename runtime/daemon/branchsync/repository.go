@@ -129,8 +129,8 @@ func (s *syncing) run(ctx context.Context, r record.Record, w workspace.Workspac
 	rpc.Progress(ctx, "putting the work on "+st.Onto.String())
 	synced, err := w.Sync(ctx, st.from, st.SyncRequest)
 	if errors.Is(err, rpc.ErrLost) {
-		return fmt.Errorf("%w; if `git stash list` in the session begins with work that was set aside by mj sync, abort any rebase or merge there, "+
-			"and run `git stash pop --index`", err)
+		_, _ = w.DescribeBranch(ctx, i) // which takes back half a sync before the agent sees it; if this can't, the next call does
+		return fmt.Errorf("%w; the sync is either whole or taken back: run it again", err)
 	} else if err != nil {
 		return err
 	}

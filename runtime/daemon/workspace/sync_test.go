@@ -2,11 +2,13 @@ package workspace
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 	"testing"
 
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitconfig"
 	"github.com/tmux-mj/tmux-mj/test/sandbox"
 )
@@ -159,6 +161,79 @@ func TestASyncThatFailsChangesNothingAndNamesTheCause(t *testing.T) {
 			b.mentions([]string{b.sync(w, c.onto)}, c.said)
 			b.equal(b.sh(dir, look), want)
 		})
+	}
+}
+
+// killedSyncs syncs a checkout with each kind of uncommitted work, and then puts it back as it was at each of
+// Git's hooks and filters. A kill there would have left just that. It yields what lookAtWork printed before the sync.
+func killedSyncs(t *testing.T, script string) (b *fixture, w Workspace, dir string, moments iter.Seq[string]) {
+	b, w, dir = newSyncFixture(t, "", `add mine; add gone; git rm -q gone; git commit -qm gone; theirs new; theirs same; theirs z; `+script+`
+		echo s >a; git stash -q; echo staged >a; git add a; echo more >>a; rm b; echo n >named; git add -N named; echo same >same; echo u >untracked
+		git update-index --assume-unchanged run; echo hidden >run`)
+	before := b.sh(dir, lookAtWork)
+	b.sh(dir, `mkdir -p .git/hooks .git/info `+b.dir+`/killed; cd .git/hooks
+		echo '#!/bin/sh
+		test ! -d `+b.dir+`/killed || cp -Rp . `+b.dir+`/killed/$(ls `+b.dir+`/killed | wc -l | tr -d " ")' >post-index-change
+		chmod +x post-index-change; (cat post-index-change; echo 'cat >/dev/null') >reference-transaction; chmod +x reference-transaction
+		echo 'z filter=copy' >../info/attributes; git config filter.copy.smudge '.git/hooks/post-index-change; cat'`)
+	b.sync(w, "")
+	b.sh(b.dir, "mv killed moments")
+	return b, w, dir, func(yield func(string) bool) {
+		copies := disk.Subdirs(b.dir + "/moments")
+		if len(copies) < 10 {
+			t.Fatalf("the sync had only %d steps", len(copies))
+		}
+		for _, moment := range copies {
+			t.Log(b.sh(b.dir, "rm -rf "+dir+"; mv "+moment+" "+dir+"; find "+dir+" -name '*.lock' -print -exec touch -t 200101010000 {} +; echo "+moment))
+			if !yield(before) {
+				return
+			}
+		}
+	}
+}
+
+const lookAtWork = `git symbolic-ref HEAD; git rev-parse HEAD; git stash list; git status --short; git diff; git diff --cached; git ls-files -v; cat run same
+	find .git -name '*.lock' -o -name 'rebase-*' -o -name MERGE_HEAD -o -name 'mj-sync*'`
+
+func TestASyncThatIsKilledAtAnyStepIsTakenBack(t *testing.T) {
+	for name, script := range map[string]string{"rebase": "true", "merge": "git push -q", "conflict": "add src/c mine; theirs src/c theirs"} {
+		t.Run(name, func(t *testing.T) {
+			b, w, dir, moments := killedSyncs(t, script)
+			for before := range moments {
+				b.ok(w.Preflight(b.ctx, nil))
+				b.equal(b.sh(dir, lookAtWork), before)
+			}
+		})
+	}
+}
+
+func TestWhatIsDoneAfterASyncWasKilledIsKept(t *testing.T) {
+	b, w, dir, moments := killedSyncs(t, "true")
+	later := []func(before string){
+		func(before string) {
+			w, dir, _ := b.move(w, localZone, RestoreOptions{})
+			b.equal(b.sh(dir, lookAtWork), before)
+			b.mentions([]string{b.sync(w, "")}, "rebased")
+		},
+		func(string) {
+			b.sh(dir, "echo later >src/deep/d; echo later >a; echo later >new")
+			b.checkpoint(w)
+			b.equal(b.sh(dir, "git branch --show-current; cat src/deep/d a new named; git show stash:a"), "mj/s\nlater\nlater\nlater\nn\nstaged\nmore")
+		},
+		func(string) {
+			b.sh(dir, "git commit -qm later --allow-empty")
+			b.checkpoint(w)
+			b.equal(b.sh(dir, "git log -1 --format=%s; git show stash:a"), "later\nstaged\nmore")
+		},
+	}
+	for before := range moments {
+		if len(later) > 0 && b.sh(dir, "test ! -d .git/rebase-merge || find .git -name '*.lock' | wc -l | tr -d ' '") == "0" {
+			later[0](before)
+			later = later[1:]
+		}
+	}
+	if len(later) > 0 {
+		t.Error("too few steps were within the rebase")
 	}
 }
 

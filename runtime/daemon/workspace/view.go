@@ -67,7 +67,7 @@ func makeViewDir(cacheDir string) (string, error) {
 // serveInProcess serves a worker's workspace calls in this process.
 func serveInProcess(ctx context.Context) (dial rpc.Dialer, stop func()) {
 	var s rpc.Server
-	workspace.Serve(&s)
+	workspace.ServeCopy(&s)
 	near, far := net.Pipe()
 	calling, errNear := rpc.Multiplex(near)
 	serving, errFar := rpc.Demultiplex(far)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/clone"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/git"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitconfig"
 )
@@ -95,4 +96,20 @@ func (c *Checkout) Writer() git.Runner {
 	g := c.Git.WithEnv(gitconfig.Settings{{Key: "core.hookspath", Value: os.DevNull}}.Env()...)
 	g.Inherited = []*os.File{c.lockFile}
 	return g
+}
+
+// Settle finishes or undoes an update that a killed process left in the checkout whose top is dir.
+func Settle(ctx context.Context, dir string) error {
+	if !disk.Exists(filepath.Join(dir, ".git", journalDir)) {
+		return nil
+	}
+	c, err := Find(ctx, dir, "")
+	if err != nil {
+		return err
+	}
+	_, unlock, err := c.Lock(ctx)
+	if err == nil {
+		unlock()
+	}
+	return err
 }

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/git"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/phrase"
@@ -19,25 +18,30 @@ import (
 // uncommitted is the work that is kept in a stash during a sync, so that a crash can't lose it.
 type uncommitted struct {
 	git   git.Runner
-	stash string   // empty if there is no such work
-	added []string // untracked files that were added to the index for the stash
-	named []string // the files that `git add --intent-to-add` had named
+	Stash string   // empty if there is no such work
+	Added []string // untracked files that were added to the index for the stash
+	Named []string // the files that `git add --intent-to-add` had named
 }
 
 // revealHiddenFiles lets a stash see the edits of files that Git was told not to look at, which
 // a reset would overwrite.
-func revealHiddenFiles(ctx context.Context, g git.Runner) (hide func() error, err error) {
+func (j *journal) revealHiddenFiles(ctx context.Context, g git.Runner) (hide func() error, err error) {
 	records, err := g.Records(ctx, "ls-files", "-z", "-v")
 	if err != nil {
 		return nil, err
 	}
-	return g.Reveal(ctx, records)
+	j.Hidden = slices.DeleteFunc(records, func(record string) bool { return record[0] == 'H' || !disk.Exists(filepath.Join(g.Dir, record[2:])) })
+	if err := j.write(); err != nil {
+		return nil, err
+	}
+	return g.Reveal(ctx, j.Hidden)
 }
 
 // setAside makes the checkout match its head. Untracked and ignored files stay, except those at
 // paths that the sync writes: Git would refuse to replace the first kind, and silently replace
 // the second.
-func setAside(ctx context.Context, g git.Runner, at protocol.BranchState, coming string) (u uncommitted, err error) {
+func (j *journal) setAside(ctx context.Context, g git.Runner) (err error) {
+	u, at, coming := &j.Aside, j.State, j.Onto
 	u.git = g.WithEnv("GIT_LITERAL_PATHSPECS=1")
 	var status, theirNew, ourOld []string
 	var reading errgroup.Group
@@ -54,25 +58,36 @@ func setAside(ctx context.Context, g git.Runner, at protocol.BranchState, coming
 		return err
 	})
 	if err := reading.Wait(); err != nil {
-		return u, err
+		return err
 	}
 	if err := refuseChangedKind(g.Dir, status); err != nil {
-		return u, err
+		return err
 	}
-	if u.added, err = u.untrackedAt(ctx, append(theirNew, ourOld...)); err != nil || len(status)+len(u.added) == 0 {
-		return u, err
+	if u.Added, err = u.untrackedAt(ctx, append(theirNew, ourOld...)); err != nil {
+		return err
 	}
-	u.named = git.WithPrefix(status, " A ") // a stash can't hold these
-	u.added = append(u.added, u.named...)
-	if err := u.onFiles(ctx, u.added, "add", "--force"); err != nil {
-		return u, err
-	}
-	if u.stash, err = g.Output(ctx, "stash", "create", "mj sync"); err == nil && u.stash != "" {
-		if err = g.Run(ctx, "stash", "store", "--quiet", "-m", "Uncommitted work, set aside by mj sync", u.stash); err == nil {
-			return u, resetHard(ctx, g, at.Head)
+	u.Named = git.WithPrefix(status, " A ") // a stash can't hold these
+	if u.Added = append(u.Added, u.Named...); len(status)+len(u.Added) > 0 {
+		if err := j.write(); err != nil {
+			return err
+		}
+		if err := u.onFiles(ctx, u.Added, "add", "--force"); err != nil {
+			return err
+		}
+		if u.Stash, err = g.Output(ctx, "stash", "create", "mj sync"); err != nil {
+			return err
 		}
 	}
-	return u, errors.Join(err, u.untrack(ctx))
+	j.Moving = true
+	if err := j.write(); err != nil || u.Stash == "" {
+		j.Moving = err == nil
+		return err
+	}
+	if err := g.Run(ctx, "stash", "store", "--quiet", "-m", "Uncommitted work, set aside by mj sync", u.Stash); err != nil {
+		j.Moving = false
+		return err
+	}
+	return resetHard(ctx, g, at.Head)
 }
 
 // refuseChangedKind fails if a directory has taken the place of a tracked file, or a file that of
@@ -124,10 +139,10 @@ func (u uncommitted) onFiles(ctx context.Context, names []string, args ...string
 
 // apply brings the work back. What was staged is staged again.
 func (u uncommitted) apply(ctx context.Context) error {
-	if u.stash == "" {
+	if u.Stash == "" {
 		return nil
 	}
-	err := u.git.Run(ctx, "stash", "apply", "--quiet", "--index", u.stash)
+	err := u.git.Run(ctx, "stash", "apply", "--quiet", "--index", u.Stash)
 	if err != nil && len(unmergedFiles(ctx, u.git)) == 0 {
 		err = u.applyAndStage(ctx)
 	}
@@ -140,23 +155,23 @@ func (u uncommitted) apply(ctx context.Context) error {
 // applyAndStage is for when the staged changes no longer apply as a whole. It stages the files
 // that the new commits have not changed.
 func (u uncommitted) applyAndStage(ctx context.Context) error {
-	head, index := u.stash+"^1", u.stash+"^2"
+	head, index := u.Stash+"^1", u.Stash+"^2"
 	staged, stagedErr := u.git.ChangedBetween(ctx, head, index)
 	theirs, err := u.git.ChangedBetween(ctx, head, "HEAD")
 	if err := errors.Join(stagedErr, err); err != nil {
 		return err
 	}
-	if err := u.git.Run(ctx, "stash", "apply", "--quiet", u.stash); err != nil {
+	if err := u.git.Run(ctx, "stash", "apply", "--quiet", u.Stash); err != nil {
 		return err
 	}
 	return u.onFiles(ctx, slices.DeleteFunc(staged, func(name string) bool { return slices.Contains(theirs, name) }), "reset", "--quiet", index)
 }
 
 func (u uncommitted) untrack(ctx context.Context) error {
-	if err := u.onFiles(ctx, u.added, "reset", "--quiet"); err != nil {
+	if err := u.onFiles(ctx, u.Added, "reset", "--quiet"); err != nil {
 		return err
 	}
-	return u.onFiles(ctx, u.named, "add", "--force", "--intent-to-add")
+	return u.onFiles(ctx, u.Named, "add", "--force", "--intent-to-add")
 }
 
 // putBack makes the branch and the files as they were before setAside.
@@ -171,7 +186,7 @@ func (u uncommitted) putBack(ctx context.Context, head string) error {
 }
 
 func (u uncommitted) drop(ctx context.Context) error {
-	if u.stash == "" || u.git.ResolveCommit(ctx, "refs/stash") != u.stash { // a hook may have made another
+	if u.Stash == "" || u.git.ResolveCommit(ctx, "refs/stash") != u.Stash { // a hook may have made another
 		return nil
 	}
 	return u.git.Run(ctx, "stash", "drop", "--quiet")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +25,9 @@ type syncer struct {
 	protocol.SyncRequest
 	git    git.Runner
 	result protocol.Synced
+
+	journal  *journal
+	halfDone bool // it failed, and so did taking it back
 }
 
 // Sync serves [protocol.Sync].
@@ -36,9 +40,20 @@ func Sync(ctx context.Context, req protocol.SyncRequest, p rpc.Pipe) (protocol.S
 	if err := checkReady(ctx, s.git, req.State); err != nil {
 		return s.result, err
 	}
+	if s.journal, err = openJournal(ctx, req.Dir, os.O_CREATE); err != nil {
+		return s.result, err
+	}
+	defer s.journal.unlock()
+	if s.journal.Moving {
+		return s.result, errors.New("another sync has just been interrupted: try again")
+	}
+	s.git = s.journal.writer(s.git)
 	// From here on, it finishes or undoes its steps even if the caller has gone.
 	if err = s.run(context.WithoutCancel(ctx)); err == nil && len(lfsObjects) > 0 && !s.hasLFSFilter(ctx) {
 		s.result.Notices = append(s.result.Notices, "The new commits use Git LFS, so some files are pointers: run `git lfs install --local && git lfs checkout` in the session")
+	}
+	if !s.halfDone {
+		err = errors.Join(err, s.journal.remove())
 	}
 	return s.result, err
 }
@@ -144,7 +159,10 @@ func (s *syncer) updateRefs(ctx context.Context) error {
 
 // moveWork moves the commits and then the uncommitted work, and puts both back if either fails.
 func (s *syncer) moveWork(ctx context.Context) error {
-	hide, err := revealHiddenFiles(ctx, s.git)
+	j := s.journal
+	j.note = note{State: s.State, Onto: s.Onto.Commit}
+	j.Reflog, _ = readReflog(s.Dir)
+	hide, err := j.revealHiddenFiles(ctx, s.git)
 	if err != nil {
 		return fmt.Errorf("look for uncommitted work: %w", err)
 	}
@@ -153,19 +171,23 @@ func (s *syncer) moveWork(ctx context.Context) error {
 			s.result.Notices = append(s.result.Notices, "Git no longer skips some files that it was told to skip: "+err.Error())
 		}
 	}()
-	aside, err := setAside(ctx, s.git, s.State, s.Onto.Commit)
-	if err != nil {
-		return fmt.Errorf("set the uncommitted work aside: %w", err)
+	if err = j.setAside(ctx, s.git); err != nil && !j.Moving {
+		return fmt.Errorf("set the uncommitted work aside: %w", errors.Join(err, j.Aside.untrack(ctx)))
 	}
-	if err = s.moveCommits(ctx); err == nil {
-		if err = aside.apply(ctx); err == nil {
-			s.updateSubmodules(ctx)
-			return aside.drop(ctx)
+	if err == nil {
+		err = s.moveCommits(ctx)
+	}
+	if err == nil {
+		if err = j.Aside.apply(ctx); err == nil {
+			behind := updateSubmodules(ctx, s.git, s.State.Head)
+			phrase.AppendList(&s.result.Notices, "These submodules are not at their new commits: %s. Run `git submodule update --init` in the session", behind)
+			return j.Aside.drop(ctx)
 		}
 		s.result.Conflicts = unmergedFiles(ctx, s.git)
 	}
-	if undoErr := aside.putBack(ctx, s.State.Head); undoErr != nil {
-		return fmt.Errorf("the sync failed, and so did taking it back: %w. The branch was at %.12s, and any uncommitted work is in `git stash list`", undoErr, s.State.Head)
+	if undoErr := j.Aside.putBack(ctx, s.State.Head); undoErr != nil || git.UnfinishedOperation(s.Dir) != "" {
+		s.halfDone = true
+		return fmt.Errorf("the sync failed, and the next command takes it back once the cause is fixed: %w", errors.Join(err, undoErr))
 	}
 	if len(s.result.Conflicts) == 0 {
 		return fmt.Errorf("the work could not be put on %s, so nothing has changed: %w", s.Onto, err)
@@ -231,26 +253,25 @@ func unmergedFiles(ctx context.Context, g git.Runner) []string {
 	return slices.Compact(names)
 }
 
-// updateSubmodules checks out the submodules whose commit the sync has changed. One that
-// the agent has moved stays where it is.
-func (s *syncer) updateSubmodules(ctx context.Context) {
-	if !disk.Exists(filepath.Join(s.Dir, ".gitmodules")) {
-		return
+// updateSubmodules checks out the submodules whose commit differs between from and HEAD, and returns
+// those that it could not. One that the agent has moved stays where it is.
+func updateSubmodules(ctx context.Context, g git.Runner, from string) (behind []string) {
+	if !disk.Exists(filepath.Join(g.Dir, ".gitmodules")) {
+		return nil
 	}
-	records, _ := s.git.Records(ctx, "diff-tree", "-z", "-r", "--no-renames", "--ignore-submodules=none", s.State.Head, "HEAD") // both commits were just read
-	var behind []string
+	records, _ := g.Records(ctx, "diff-tree", "-z", "-r", "--no-renames", "--ignore-submodules=none", from, "HEAD") // both commits were just read
 	for change := range slices.Chunk(records, 2) {
 		fields, name := strings.Fields(change[0]), change[len(change)-1] // the old and new modes, then the old and new ids
 		if fields[1] != "160000" {
 			continue
 		}
-		at := git.In(filepath.Join(s.Dir, name)).ResolveCommit(ctx, "HEAD")
+		at := git.In(filepath.Join(g.Dir, name)).ResolveCommit(ctx, "HEAD")
 		if at == "" && fields[0] == ":160000" { // it was never checked out
 			continue
 		}
-		if at != "" && at != fields[2] || s.git.Run(ctx, "--literal-pathspecs", "submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--", name) != nil {
+		if at != "" && at != fields[2] || g.Run(ctx, "--literal-pathspecs", "submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--", name) != nil {
 			behind = append(behind, name)
 		}
 	}
-	phrase.AppendList(&s.result.Notices, "These submodules are not at their new commits: %s. Run `git submodule update --init` in the session", behind)
+	return behind
 }

@@ -65,4 +65,5 @@ func isSourceDir(fd int, child string) bool {
 	return child == gitconfig.SourceDir && has("HEAD") && has("config") && has("refs")
 }
 
-var transientPaths = strings.Fields(clone.MarkerFile + " " + protocol.PrepareStamp + " .git/gc.pid .git/commondir .git/gitdir .git/locked .git/objects/info/alternates .git/lfs/tmp")
+var transientPaths = strings.Fields(clone.MarkerFile + " " + protocol.PrepareStamp + " " + protocol.SyncJournal +
+	" .git/gc.pid .git/commondir .git/gitdir .git/locked .git/objects/info/alternates .git/lfs/tmp")
