@@ -239,6 +239,20 @@ func (d *Definition) LoginPath(p Profile) string {
 	return filepath.Join(p.Home, d.Login.Path)
 }
 
+var loginSecret = lazyRegexp(`(?i)"(?:\w*(?:token|key|secret)|access|refresh)"\s*:\s*"([^"]+)"`)
+
+// LoginSecrets returns the tokens and keys in the login file of a home.
+func (d *Definition) LoginSecrets(home string) (values []string) {
+	if d.Login.Path == "" {
+		return nil
+	}
+	text, _ := os.ReadFile(d.LoginPath(Profile{Home: home})) // it need not be logged in
+	for _, found := range loginSecret().FindAllSubmatch(text, -1) {
+		values = append(values, string(found[1]))
+	}
+	return values
+}
+
 // LoginEnv returns the environment in which the harness logs in to p's home.
 func (d *Definition) LoginEnv(p Profile) environ.List {
 	env := profileEnv(os.Environ(), p)

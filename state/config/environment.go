@@ -86,6 +86,27 @@ func (c *Config) Resolve(env Environment) ([]string, error) {
 	return resolved, nil
 }
 
+// SecretValues returns all of secrets.toml, and the other variables of profiles and targets that look like
+// secrets. It leaves out what it can't read, which no session can get either.
+func (c *Config) SecretValues() []string {
+	secrets, _ := readSecrets(c.SecretsFile())
+	values := slices.Collect(maps.Values(secrets))
+	add := func(env Environment) {
+		for name, v := range env {
+			if LooksSecret(name) || LooksSecret(v.FromEnv) || len(v.Hosts) > 0 {
+				values = append(values, v.Text, os.Getenv(v.FromEnv))
+			}
+		}
+	}
+	for _, p := range c.Profiles {
+		add(p.Environment)
+	}
+	for _, t := range c.Targets {
+		add(t.Environment)
+	}
+	return values
+}
+
 func readSecrets(file string) (map[string]string, error) {
 	data, err := readFile(file)
 	if err != nil {

@@ -37,8 +37,8 @@ CREATE VIRTUAL TABLE grams USING fts5 (tokens, content = '', detail = none, colu
 INSERT INTO grams (grams, rank) VALUES ('secure-delete', 1);
 `
 
-// version must change with the schema, and with the tokens that a text gives.
-const version = 1
+// version must change with the schema, with the tokens that a text gives, and with what callers keep out of the index.
+const version = 2
 
 // format is kept in SQLite's user_version. The tokens also depend on the tables of Unicode.
 func format() int64 {

@@ -108,3 +108,21 @@ func (q Query) linesOfChunk(chunk string, folded []byte) (lines []Line) {
 	}
 	return lines
 }
+
+// Holding returns the keys of the sources that hold a text exactly.
+func (x *Index) Holding(ctx context.Context, text string) (keys []string, err error) {
+	var tokens []byte
+	text = norm.NFC.String(text)
+	for _, word := range strings.FieldsFunc(fold(text), isSeparator) {
+		tokens = appendWordTokens(tokens, word)
+	}
+	if len(tokens) == 0 {
+		return nil, nil
+	}
+	const holders = `SELECT DISTINCT key FROM grams CROSS JOIN chunks ON chunks.id = grams.rowid CROSS JOIN sources ON sources.id = source
+		WHERE grams MATCH ? AND instr(text, ?)`
+	err = x.use(&x.reader, ctx.Done(), func(conn *sqlite.Conn) error {
+		return execute(conn, holders, func(row *sqlite.Stmt) { keys = append(keys, row.ColumnText(0)) }, string(tokens), text)
+	})
+	return keys, err
+}

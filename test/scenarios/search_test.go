@@ -87,8 +87,7 @@ func TestAConversationOfAnyHarnessIsFoundByHandAndInItsImportedSession(t *testin
 			if err := os.Remove(filepath.Join(u.Data, "search.sqlite3")); err != nil {
 				t.Fatal(err)
 			}
-			hits := rig.JSON[[]api.Hit](u.World, "search", "pick", "apple") // in the order in which the new index got them
-			if len(hits) != 2 || !slices.Contains([]string{id + c.ID, c.ID + id}, hits[0].ID+hits[1].ID) {
+			if hits := rig.JSON[[]api.Hit](u.World, "search", "pick", "apple"); len(hits) != 2 || hits[0].ID != id || hits[1].ID != c.ID {
 				t.Errorf("the hits are %+v", hits)
 			}
 		})

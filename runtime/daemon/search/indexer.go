@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,6 +30,7 @@ type indexer struct {
 	watcher *registry.Watcher
 	states  map[string]state // as they are in the index, by key
 	pending map[string]bool  // the keys of the sessions to look at
+	secrets secrets
 }
 
 // A job brings one source up to date. A job without a read erases the source.
@@ -84,6 +86,9 @@ func (s *Searcher) takeRequests() (waiting []chan struct{}) {
 func (x *indexer) update(ctx context.Context, list func() []job) {
 	attempt := func() error {
 		if err := x.open(); err != nil {
+			return err
+		}
+		if err := x.learnSecrets(ctx); err != nil {
 			return err
 		}
 		return x.runJobs(ctx, list())
@@ -166,7 +171,7 @@ func (x *indexer) expired() []job {
 
 // runJobs takes the oldest source first, so that the order of the index is about that of time.
 func (x *indexer) runJobs(ctx context.Context, jobs []job) error {
-	slices.SortFunc(jobs, func(a, b job) int { return a.updated.Compare(b.updated) })
+	slices.SortFunc(jobs, func(a, b job) int { return cmp.Or(a.updated.Compare(b.updated), cmp.Compare(b.key, a.key)) })
 	// What is erased goes in one batch, which may have to rewrite the whole index.
 	erasures := slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return j.read != nil })
 	reads := slices.DeleteFunc(jobs, func(j job) bool { return j.read == nil })
@@ -187,7 +192,7 @@ func (x *indexer) runBatch(ctx context.Context, batch []job) error {
 	var readers sync.WaitGroup
 	for i, j := range batch {
 		if j.read != nil {
-			readings[i] = newReading(x.states[j.key])
+			readings[i] = newReading(x.states[j.key], x.secrets)
 			readers.Go(func() { failures[i] = j.read(ctx, readings[i]) })
 		}
 	}

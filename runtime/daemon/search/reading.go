@@ -58,11 +58,12 @@ func searchedText(m api.Message) string {
 // A reading collects what is new in one source.
 type reading struct {
 	state
-	edits []textindex.Edit
+	secrets secrets
+	edits   []textindex.Edit
 }
 
-func newReading(last state) *reading {
-	r := &reading{state: last}
+func newReading(last state, hide secrets) *reading {
+	r := &reading{state: last, secrets: hide}
 	r.Stamp, r.Anchors, r.Sizes = "", map[string]anchor{}, map[string]int{}
 	maps.Copy(r.Anchors, last.Anchors)
 	maps.Copy(r.Sizes, last.Sizes)
@@ -103,7 +104,7 @@ func (r *reading) read(name string, pages api.Pager, mayBeBehind bool) error {
 		return nil
 	}
 	for _, m := range messages {
-		edit.Messages = append(edit.Messages, textindex.Message{FromUser: m.Role == api.User, Text: searchedText(m)})
+		edit.Messages = append(edit.Messages, r.secrets.indexed(m))
 	}
 	if !r.count(edit) {
 		r.Full = true

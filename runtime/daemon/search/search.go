@@ -115,6 +115,8 @@ func (s *Searcher) searchIndex(ctx context.Context, query textindex.Query, limit
 			result.Hits = append(result.Hits, hit)
 		}
 	}
+	// The index has them in the order in which it read them, which a rebuild changes.
+	slices.SortFunc(result.Hits, func(a, b api.Hit) int { return cmp.Or(b.Updated.Compare(a.Updated), cmp.Compare(a.ID, b.ID)) })
 	return result, err
 }
 

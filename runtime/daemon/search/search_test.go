@@ -88,7 +88,7 @@ func newWorld(t *testing.T) *world {
 // start runs a searcher, as a new daemon does.
 func (w *world) start() {
 	w.searcher = New(w.dir+"/index", Sources{
-		Registry: w.sessions, Config: func() *config.Config { return new(config.Config) },
+		Registry: w.sessions, Config: func() *config.Config { return &config.Config{File: w.dir + "/config.toml"} },
 		Worker: func(r record.Record) rpc.Dialer { return rpc.Unix(r.Site.Socket) },
 	})
 	ctx, cancel := context.WithCancel(w.Context())
@@ -212,6 +212,38 @@ func TestOnlyWhatWasAppendedIsReadEvenByANewDaemon(t *testing.T) {
 	w.run("a", said+lines("damson"))
 	w.want("damson", "session a")
 	w.want("first", "session a")
+}
+
+func TestSecretsStayOutOfTheIndex(t *testing.T) {
+	w := newWorld(t)
+	t.Setenv("SHOP_TOKEN", "from-the-shell")
+	w.write("secrets.toml", `DB = "hunter2-hunter3"`+"\nPORT = '5432'")
+	w.write(".claude/.credentials.json", `{"claudeAiOauth": {"refreshToken": "from-the-login"}}`)
+	said := lines("apple hunter2-hunter3 on 5432", "from-the-shell, from-the-login", "ghp_0123456789abcdefghijkl ghp_short", "cut: hunter2-hunt…", "known-only-later")
+	w.run("a", said)
+	w.addStopped("b", said)
+	w.want("apple [secret] on 5432", "session a", "session b")
+	w.want("ghp_short", "session a", "session b")
+	for _, secret := range []string{"hunter2", "from-the-shell", "from-the-login", "0123456789abc"} {
+		w.wantGone(secret)
+	}
+	w.want("known-only-later", "session a", "session b")
+	w.write("secrets.toml", `LATER = "known-only-later"`)
+	w.wantGone("known-only-later")
+	w.wantGone("hunter2")
+	w.want("apple", "session a", "session b")
+}
+
+func TestHitsAreNewestFirstWhateverWasIndexedLast(t *testing.T) {
+	w := newWorld(t)
+	for i, id := range []string{"newest", "older", "oldest"} {
+		w.addStopped(id, lines("apple"))
+		w.change(id, func(r *record.Record) { r.Since = time.Now().Add(-time.Duration(i) * time.Hour) })
+		result, err := w.searcher.Search(w.Context(), api.SearchRequest{Text: "apple"})
+		if w.check(err); len(result.Hits) != i+1 || result.Hits[i].ID != id {
+			t.Fatalf("the hits are %+v", result.Hits)
+		}
+	}
 }
 
 func TestAnUndoIsErasedEvenIfTheLastMessageLooksTheSame(t *testing.T) {
@@ -338,7 +370,7 @@ func TestASessionThatSaysMoreWithoutEndFillsOnlyItsShareOfTheIndex(t *testing.T)
 		var err error
 		taken := 0
 		for n := 1; err == nil && n < 100; n++ {
-			r := newReading(last)
+			r := newReading(last, nil)
 			err = r.read(nameOf(n), func(req api.PageRequest) (api.ConversationPage, error) {
 				return api.ConversationPage{Messages: []api.Message{{Position: req.From, Text: text}, {Position: req.From + 1, Text: text}}}, nil
 			}, false)

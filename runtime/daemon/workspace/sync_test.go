@@ -3,6 +3,7 @@ package workspace
 import (
 	"fmt"
 	"iter"
+	"os"
 	"strings"
 	"testing"
 
@@ -199,9 +200,12 @@ func TestASyncThatIsKilledAtAnyStepIsTakenBack(t *testing.T) {
 	for name, script := range map[string]string{"rebase": "true", "merge": "git push -q", "conflict": "add src/c mine; theirs src/c theirs"} {
 		t.Run(name, func(t *testing.T) {
 			b, w, dir, moments := killedSyncs(t, script)
+			n := 0
 			for before := range moments {
-				b.ok(w.Preflight(b.ctx, nil))
-				b.equal(b.sh(dir, lookAtWork), before)
+				if n++; n%7 == 1 || os.Getenv("MJ_TEST_ALL") != "" { // a rebase has about a hundred
+					b.ok(w.Preflight(b.ctx, nil))
+					b.equal(b.sh(dir, lookAtWork), before)
+				}
 			}
 		})
 	}
