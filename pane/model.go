@@ -9,6 +9,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
@@ -51,10 +52,7 @@ func (b *model) watch(ctx context.Context, daemon rpc.Dialer) (iter.Seq2[api.Upd
 				send(event{update, err})
 			}
 			send(event{err: rpc.ErrLost})
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-			}
+			background.Sleep(ctx, time.Second)
 		}
 	}()
 	first := <-events

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
@@ -111,7 +112,7 @@ func (st *stream) send(ctx context.Context, e event) {
 
 // checkDaemon sends a heartbeat each time that the daemon answers. So a heartbeat shows that the whole way is open.
 func (st *stream) checkDaemon(ctx context.Context) {
-	for pause(ctx, heartbeatPause) {
+	for background.Sleep(ctx, heartbeatPause) {
 		asking, cancel := context.WithTimeout(ctx, daemonTimeout)
 		_, err := api.Hello.Call(asking, st.daemon, rpc.None{})
 		cancel()
@@ -120,16 +121,6 @@ func (st *stream) checkDaemon(ctx context.Context) {
 			return
 		}
 		st.send(ctx, event{})
-	}
-}
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -200,7 +191,7 @@ func (st *stream) followConversation(ctx context.Context) {
 		}
 		select {
 		case <-st.conversationChanged:
-			pause(ctx, readPause)
+			background.Sleep(ctx, readPause)
 			rereads = rereadPauses
 		case <-due:
 		case <-ctx.Done():

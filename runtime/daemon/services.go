@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/agent"
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/background"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/checkouts"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/children"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/comparisons"

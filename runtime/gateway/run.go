@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/host/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
@@ -98,9 +99,7 @@ func (g *Gateway) serveUntilGone(ctx context.Context, container Container, sessi
 		if time.Since(began) > longestPause {
 			pause = firstPause
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !background.Sleep(ctx, pause) {
 			return fmt.Errorf("the gateway was told to end; its last connection to the worker: %v", err) //nolint:errorlint // a cancellation would not be restarted
 		}
 	}

@@ -23,7 +23,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/background"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/machine"
 	"github.com/tmux-mj/tmux-mj/state/config"
 )

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/background"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 )
 
 // A watcher has one watch of a resource for all who wait for a change to it, and none while nobody does.

@@ -7,6 +7,8 @@ import (
 	"log"
 	"os"
 	"time"
+
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 )
 
 const (
@@ -32,7 +34,7 @@ func RestoreWhenDeleted(path string, restore func() error) (stop func()) {
 			if err != nil || failing {
 				delay = retryDelay
 			}
-			if sleep(ctx, delay) && isMissing(path) {
+			if background.Sleep(ctx, delay) && isMissing(path) {
 				err = errors.Join(err, restore())
 			}
 			if err != nil && !failing {
@@ -53,7 +55,7 @@ func WaitUntilRestored(ctx context.Context, path string) {
 	ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
 	defer cancel()
 	for isMissing(path) {
-		if !sleep(ctx, 10*time.Millisecond) {
+		if !background.Sleep(ctx, 10*time.Millisecond) {
 			return
 		}
 	}
@@ -62,14 +64,4 @@ func WaitUntilRestored(ctx context.Context, path string) {
 func isMissing(path string) bool {
 	_, err := os.Lstat(path)
 	return errors.Is(err, fs.ErrNotExist)
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

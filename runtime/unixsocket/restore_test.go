@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/tmux-mj/tmux-mj/runtime/unixsocket"
-	"github.com/tmux-mj/tmux-mj/test/sandbox"
 	"github.com/tmux-mj/tmux-mj/test/rig"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
 )
 
 func TestASocketComesBackHoweverItWasTakenAway(t *testing.T) {

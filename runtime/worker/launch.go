@@ -15,8 +15,8 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
-	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 )
 
 // A launcher starts and ends the session's processes: the setup command, the agent, and the

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/validator/rules"
 
@@ -59,33 +58,22 @@ func (a *Anything) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *Anything) graphql(w http.ResponseWriter, r *http.Request) error {
-	var req struct {
-		Query     string
-		Variables object
-	}
-	schema, err := graphqlSchema()
-	if err == nil {
-		err = json.NewDecoder(r.Body).Decode(&req)
-	}
+	checks := rules.NewDefaultRules()
+	checks.RemoveRule(rules.OverlappingFieldsCanBeMergedRule.Name) // gh's own queries break this one
+	req, err := readQuery(r, checks)
 	if err != nil {
 		return err
 	}
-	checks := rules.NewDefaultRules()
-	checks.RemoveRule(rules.OverlappingFieldsCanBeMergedRule.Name) // gh's own queries break this one
-	query, mistakes := gqlparser.LoadQueryWithRules(schema, req.Query, checks)
-	if len(mistakes) > 0 {
-		return mistakes
-	}
-	operation, root := query.Operations[0], schema.Query
+	operation, root := req.operation, req.schema.Query
 	if operation.Operation == ast.Mutation {
-		root = schema.Mutation
+		root = req.schema.Mutation
 		a.changes = append(a.changes, operation.SelectionSet[0].(*ast.Field).Name)
 	}
 	values := maps.Clone(madeUpValues)
-	if req.Variables["id"] == "elsewhere" {
+	if req.variables["id"] == "elsewhere" {
 		values["nameWithOwner"] = Owner + "/secret"
 	}
-	return json.NewEncoder(w).Encode(object{"data": makeUp(schema, root, operation.SelectionSet, values)})
+	return json.NewEncoder(w).Encode(object{"data": makeUp(req.schema, root, operation.SelectionSet, values)})
 }
 
 // madeUpValues are by the name of a field, or else of its type. Others are null.

@@ -15,6 +15,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/parser"
 	"github.com/vektah/gqlparser/v2/validator"
+	"github.com/vektah/gqlparser/v2/validator/rules"
 
 	"github.com/tmux-mj/tmux-mj/test/download"
 )
@@ -37,10 +38,15 @@ var graphqlSchema = sync.OnceValues(func() (*ast.Schema, error) {
 	return validator.ValidateSchemaDocument(doc)
 })
 
-// A resolver is a field that takes arguments.
-type resolver func(arguments object) any
+// A query is a GraphQL request that agrees with GitHub's schema.
+type query struct {
+	schema    *ast.Schema
+	operation *ast.OperationDefinition
+	variables object
+}
 
-func (s *Server) graphql(r *http.Request) (answer reply, err error) {
+// readQuery takes nil for the usual checks.
+func readQuery(r *http.Request, checks *rules.Rules) (query, error) {
 	var req struct {
 		Query     string
 		Variables object
@@ -50,13 +56,24 @@ func (s *Server) graphql(r *http.Request) (answer reply, err error) {
 		err = json.NewDecoder(r.Body).Decode(&req)
 	}
 	if err != nil {
+		return query{}, err
+	}
+	document, mistakes := gqlparser.LoadQueryWithRules(schema, req.Query, checks)
+	if len(mistakes) > 0 {
+		return query{}, mistakes
+	}
+	return query{schema, document.Operations[0], req.Variables}, nil
+}
+
+// A resolver is a field that takes arguments.
+type resolver func(arguments object) any
+
+func (s *Server) graphql(r *http.Request) (answer reply, err error) {
+	req, err := readQuery(r, nil)
+	if err != nil {
 		return answer, err
 	}
-	query, mistakes := gqlparser.LoadQueryWithRules(schema, req.Query, nil)
-	if len(mistakes) > 0 {
-		return answer, mistakes
-	}
-	variables, err := validator.VariableValues(schema, query.Operations[0], req.Variables)
+	variables, err := validator.VariableValues(req.schema, req.operation, req.variables)
 	if err != nil {
 		return answer, err
 	}
@@ -69,7 +86,7 @@ func (s *Server) graphql(r *http.Request) (answer reply, err error) {
 			return object{}
 		}
 	}
-	data, err := selectFields(query.Operations[0].SelectionSet, variables, object{
+	data, err := selectFields(req.operation.SelectionSet, variables, object{
 		"node":                          resolver(func(arguments object) any { return s.pullNode(s.pullWithID(arguments["id"].(string))) }),
 		"convertPullRequestToDraft":     setDraft(true),
 		"markPullRequestReadyForReview": setDraft(false),

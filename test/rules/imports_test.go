@@ -30,7 +30,7 @@ func under(path string, trees ...string) bool {
 func TestImportsPointOneWay(t *testing.T) {
 	allowed := map[string][]string{
 		"cmd":     {"keymap", "pane", "runtime", "state", "tmux"},
-		"pane":    {"pane", "keymap", "tmux", "state/config", "state/dirs", "runtime/api", "runtime/rpc", "runtime/daemon/windows", "runtime/harness", "runtime/host/sizing", "runtime/host/engine", "runtime/protocol", "runtime/transfer", "runtime/worker/council"},
+		"pane":    {"pane", "keymap", "tmux", "state/config", "state/dirs", "runtime/api", "runtime/background", "runtime/rpc", "runtime/daemon/windows", "runtime/harness", "runtime/host/sizing", "runtime/host/engine", "runtime/protocol", "runtime/transfer", "runtime/worker/council"},
 		"keymap":  {"runtime/api"},
 		"runtime": {"runtime", "keymap", "state", "tmux"},
 		"state":   {"state"},

@@ -151,13 +151,18 @@ func (in *Inbox) find(d api.Decision) (api.Approval, error) {
 	return api.Approval{}, api.ErrStale.Errorf("no request %q is open: it has been answered or withdrawn, or its machine is out of reach", d.ID)
 }
 
+// resolve returns the open request that d answers, and d as that request reads it.
+func (in *Inbox) resolve(d api.Decision) (open api.Approval, _ api.Decision, err error) {
+	if open, err = in.find(d); err == nil {
+		d, err = d.Resolve(open)
+	}
+	return open, d, err
+}
+
 // answerYesOrNo answers through a worker of the first release, which reads only Decision.Allow.
 func (in *Inbox) answerYesOrNo(ctx context.Context, d api.Decision) (api.Approval, error) {
-	open, err := in.find(d)
+	open, d, err := in.resolve(d)
 	if err != nil {
-		return open, err
-	}
-	if d, err = d.Resolve(open); err != nil {
 		return open, err
 	}
 	_, worker, err := in.Agents.Find(d.Session)

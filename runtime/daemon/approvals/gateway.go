@@ -25,11 +25,8 @@ func requestsOf(r *record.Record) []api.Approval {
 
 // answerGateway goes to the gateway itself, and never through the container.
 func (in *Inbox) answerGateway(ctx context.Context, d api.Decision) (api.Approval, error) {
-	open, err := in.find(d)
+	open, d, err := in.resolve(d)
 	if err != nil {
-		return open, err
-	}
-	if d, err = d.Resolve(open); err != nil {
 		return open, err
 	}
 	s, err := in.Registry.Find(d.Session)

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/background"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/listing"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/plan"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/record"

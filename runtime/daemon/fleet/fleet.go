@@ -9,7 +9,7 @@ import (
 	"log"
 	"sync"
 
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/background"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/machine"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/probe"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/background"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/registry"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/session"
 	"github.com/tmux-mj/tmux-mj/runtime/harness/install"

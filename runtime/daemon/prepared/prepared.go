@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/background"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/plan"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/record"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/registry"

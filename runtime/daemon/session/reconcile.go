@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/background"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/fleet"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/record"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/registry"

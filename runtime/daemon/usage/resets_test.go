@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
-	"github.com/tmux-mj/tmux-mj/runtime/daemon/background"
+	"github.com/tmux-mj/tmux-mj/runtime/background"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/record"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/registry"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"

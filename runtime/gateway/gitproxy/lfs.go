@@ -148,12 +148,10 @@ func (repo repository) serveTransfer(w http.ResponseWriter, r *http.Request) err
 		out.Header.Set(name, value)
 	}
 	response, err := repo.roundTrip(out)
-	if err != nil {
-		return err
+	if err == nil {
+		repo.copyResponse(w, response)
 	}
-	defer response.Body.Close()
-	repo.copyResponse(w, response)
-	return nil
+	return err
 }
 
 func (repo repository) serveUnlock(w http.ResponseWriter, r *http.Request, path string) error {
@@ -170,12 +168,10 @@ func (repo repository) serveUnlock(w http.ResponseWriter, r *http.Request, path 
 		}
 	}
 	response, err := postLFS(repo, r, path, request)
-	if err != nil {
-		return err
+	if err == nil {
+		repo.copyResponse(w, response)
 	}
-	defer response.Body.Close()
-	repo.copyResponse(w, response)
-	return nil
+	return err
 }
 
 // A sealer encrypts transfers with a key that lasts as long as the process.

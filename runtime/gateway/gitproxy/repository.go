@@ -43,12 +43,10 @@ func (repo repository) findService(r *http.Request, path string) service {
 func (repo repository) pass(w http.ResponseWriter, r *http.Request, path string, body io.Reader) error {
 	_ = http.NewResponseController(w).EnableFullDuplex() // an answer may begin before the request's end has been read
 	response, err := repo.sendLike(r, path, body)
-	if err != nil {
-		return err
+	if err == nil {
+		repo.copyResponse(w, response)
 	}
-	defer response.Body.Close()
-	repo.copyResponse(w, response)
-	return nil
+	return err
 }
 
 // sendLike sends a request with the method, length and harmless headers of r.
@@ -98,8 +96,9 @@ func (repo repository) roundTrip(out *http.Request) (*http.Response, error) {
 	return nil, statusError{response.StatusCode, fmt.Sprintf("%s answered %d: %.500s", out.URL.Host, response.StatusCode, repo.hideCredential(string(text)))}
 }
 
-// copyResponse leaves a redirect to the client, whose next request gets a credential only if it is for one of the session's repositories.
+// copyResponse closes the body. It leaves a redirect to the client, whose next request gets a credential only if it is for one of the session's repositories.
 func (repo repository) copyResponse(w http.ResponseWriter, response *http.Response) {
+	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
 		location := repo.hideCredential(response.Header.Get("Location"))
 		if rest, ok := strings.CutPrefix(location, withoutSuffix(repo.Upstream)); ok {

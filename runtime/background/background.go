@@ -1,5 +1,5 @@
-// Package background runs the daemon's goroutines that no caller waits for, so
-// that the daemon can wait for all of them before it ends.
+// Package background runs the goroutines that no caller waits for, so
+// that their process can wait for all of them before it ends.
 package background
 
 import (
