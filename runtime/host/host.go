@@ -77,6 +77,7 @@ func (h *host) server() *rpc.Server {
 	wire.Start.Handle(s, h.start)
 	wire.Halt.Handle(s, h.halt)
 	wire.Remove.Handle(s, h.remove)
+	wire.RemoveBare.Handle(s, h.removeBare)
 	wire.Annotate.Handle(s, h.annotate)
 	wire.Note.Handle(s, h.note)
 	wire.List.Handle(s, h.list)

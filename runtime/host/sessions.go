@@ -106,6 +106,17 @@ func (h *host) remove(ctx context.Context, place wire.Place) (rpc.None, error) {
 	return rpc.None{}, os.RemoveAll(h.noteFile(place))
 }
 
+// removeBare ends the worker first, since that may still be writing to the checkout.
+func (h *host) removeBare(ctx context.Context, req wire.RemoveBareRequest) (none rpc.None, err error) {
+	if _, err := h.halt(ctx, req.Place); err != nil {
+		return none, err
+	}
+	if err := project.Discard(ctx, req.Clones, req.Sweep); err != nil {
+		return none, err
+	}
+	return h.remove(ctx, req.Place)
+}
+
 // noteFile is where no container can write, so a note can be trusted.
 func (h *host) noteFile(place wire.Place) string {
 	return filepath.Join(h.data, "notes", place.Session+"-"+string(place.Engine))

@@ -9,6 +9,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitconfig"
+	"github.com/tmux-mj/tmux-mj/state/archive"
 )
 
 // The calls about the user's own checkouts.
@@ -29,16 +30,34 @@ const (
 	CleanBranches rpc.Method[CleanBranchesRequest, []api.LandedBranch] = "workspace.clean-branches"
 )
 
+// ErrNoDir is the error of an [Inspect] of a path that leads to no directory.
+const ErrNoDir rpc.Code = "no such directory"
+
 // The calls about the clones of bare sessions. All but Clone may be repeated.
 const (
 	// Clone makes an independent checkout at Source.Clones.Of(Session), which must not exist.
 	Clone       rpc.Method[CloneRequest, protocol.Cloned] = "workspace.clone"
-	CheckVacant rpc.Method[[]string, rpc.None]            = "workspace.vacant"    // fails if a path is in use
-	SetAside    rpc.Method[[]string, rpc.None]            = "workspace.set-aside" // renames clones, so that nothing writes to them by path
-	PutBack     rpc.Method[[]string, rpc.None]            = "workspace.put-back"  // undoes SetAside
-	Discard     rpc.Method[[]string, rpc.None]            = "workspace.discard"   // renames clones for Sweep
-	Sweep       rpc.Method[[]string, rpc.None]            = "workspace.sweep"     // deletes the discarded clones beside these paths
+	CheckVacant rpc.Method[[]string, rpc.None]            = "workspace.vacant"   // fails if a path is in use
+	PutBack     rpc.Method[[]string, rpc.None]            = "workspace.put-back" // undoes the renaming of SealClones
+	Sweep       rpc.Method[[]string, rpc.None]            = "workspace.sweep"    // deletes the discarded clones beside these paths
+
+	// SealClones renames clones, so that nothing writes to them by path, and is then a [protocol.Snapshot].
+	// It fails if one of their old paths is in use again at the end.
+	SealClones rpc.Duplex[SealClonesRequest, archive.Path] = "workspace.seal-clones"
+	// RemoveBare is a Halt, the renaming of the clones for Sweep, and a Remove. The clones may be set aside or half made.
+	RemoveBare rpc.Method[RemoveBareRequest, rpc.None] = "remove-bare"
 )
+
+type SealClonesRequest struct {
+	Clones   []string                 `json:"clones"`
+	Snapshot protocol.SnapshotRequest `json:"snapshot"` // with their new paths
+}
+
+type RemoveBareRequest struct {
+	Place  Place    `json:"place"`
+	Clones []string `json:"clones,omitempty"`
+	Sweep  bool     `json:"sweep,omitempty"` // before the Remove, since they are among the worker's files
+}
 
 // The calls about a machine's caches.
 const (

@@ -146,29 +146,43 @@ func (a *Agents) StageHelper(ctx context.Context, p *plan.Plan, r record.Record,
 // endTimeout is well over what a worker gives an agent to exit.
 const endTimeout = 20 * time.Second
 
-// End ends the agent's whole process tree, but for the process with the pid spare.
-// It keeps the agent's last conversation, its logins, the skills that it wrote and the names of the branches that it created.
-func (a *Agents) End(ctx context.Context, s *registry.Session, spare int) (notices []string, err error) {
+// withEndTimeout limits the wait for a worker that hangs.
+func withEndTimeout(ctx context.Context, session string) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, endTimeout, fmt.Errorf("the worker does not answer: `mj restart %s` replaces it", session))
+}
+
+// End ends the agent's whole process tree, but for the process with the pid spare, and records its last conversation.
+func (a *Agents) End(ctx context.Context, s *registry.Session, spare int) error {
 	rpc.Progress(ctx, "ending the agent")
-	r := s.Record()
-	ctx, cancel := context.WithTimeoutCause(ctx, endTimeout, fmt.Errorf("the worker does not answer: `mj restart %s` replaces it", r.ID))
+	ctx, cancel := withEndTimeout(ctx, s.ID)
 	defer cancel()
-	status, err := protocol.End.Call(ctx, a.Worker(r), protocol.EndRequest{Spare: spare})
+	status, err := protocol.End.Call(ctx, a.Worker(s.Record()), protocol.EndRequest{Spare: spare})
 	if err != nil {
-		return nil, fmt.Errorf("end the agent: %w", err)
+		return fmt.Errorf("end the agent: %w", err)
 	}
 	s.ChangeInMemory(func(r *record.Record) {
 		r.ApplyUsage(status)
 		r.ApplyConversation(status)
 	})
+	return nil
+}
+
+// Collect keeps the logins of an agent that has ended, the skills that it wrote and the names of the branches that it created.
+func (a *Agents) Collect(ctx context.Context, s *registry.Session) (notices []string) {
+	r := s.Record()
+	ctx, cancel := withEndTimeout(ctx, s.ID)
+	defer cancel()
+	var rescued []string
+	var collecting sync.WaitGroup
+	collecting.Go(func() { rescued = a.RescueProfile(ctx, r) })
+	collecting.Go(func() { a.collectOwnBranches(ctx, s) })
 	for _, instance := range a.instances(r) {
 		if err := a.logins.Collect(ctx, a.Worker(r), instance); err != nil {
 			notices = append(notices, fmt.Sprintf("the login of profile %s was not copied back: %v", instance.Profile.ID, err))
 		}
 	}
-	notices = append(notices, a.RescueProfile(ctx, r)...)
-	a.collectOwnBranches(ctx, s)
-	return notices, nil
+	collecting.Wait()
+	return append(notices, rescued...)
 }
 
 // RescueProfile keeps what the agent wrote to its copy of the profile.

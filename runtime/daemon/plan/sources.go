@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -89,9 +90,7 @@ func (so sources) inspect(ctx context.Context, p *Plan, dir string) (project wir
 	if err == nil || machine == api.LocalMachine {
 		return project, machine, err
 	}
-	if _, missing := wire.FindDir.Call(ctx, so.fleet.Host(machine), dir); fleet.IsConnectionError(missing) {
-		err = missing // so that a queued session is tried again
-	} else if missing != nil {
+	if errors.Is(err, wire.ErrNoDir) {
 		if local, err := wire.Inspect.Call(ctx, so.fleet.Host(api.LocalMachine), dir); err == nil && local.Head != "" {
 			return local, api.LocalMachine, nil
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/record"
@@ -39,7 +40,9 @@ func (op *Operation) checkpoint(ctx context.Context, direct bool) (err error) {
 	}
 	steps := beginStepCheckpoint(ctx, op)
 	defer steps.finish(ctx)
-	_, _ = op.Agents.SaveChanges(ctx, op.Record()) // the agent may be writing a file just now, and its end saves them again
+	var saving sync.WaitGroup
+	defer saving.Wait()
+	saving.Go(func() { _, _ = op.Agents.SaveChanges(ctx, op.Record()) }) // the agent may be writing a file just now, and its end saves them again
 	w := op.filesToArchive(direct)
 	if w.Conversation, err = op.conversation(ctx); err != nil {
 		return err

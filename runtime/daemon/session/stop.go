@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/fleet"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/record"
@@ -85,17 +87,25 @@ func (op *Operation) checkCanStop(ctx context.Context, options StopOptions) erro
 	return nil
 }
 
-// EndAgent ends the agent, but for the process with the pid spare.
-func (op *Operation) EndAgent(ctx context.Context, spare int) error {
+// EndAgent ends the agent, but for the process with the pid spare. It then keeps what the agent
+// leaves in its profile, and runs the functions in meanwhile at the same time.
+func (op *Operation) EndAgent(ctx context.Context, spare int, meanwhile ...func() error) error {
 	if !op.Record().Site.IsLocalBare() {
 		spare = 0 // a pid of this machine means nothing there
 	}
-	notices, err := op.Agents.End(ctx, op.Session, spare)
-	op.Notice(notices...)
-	if err == nil {
-		op.saveSettings(ctx)
+	if err := op.Agents.End(ctx, op.Session, spare); err != nil {
+		return err
 	}
-	return err
+	var calls errgroup.Group
+	for _, call := range meanwhile {
+		calls.Go(call)
+	}
+	calls.Go(func() error {
+		op.Notice(op.Agents.Collect(ctx, op.Session)...)
+		return nil
+	})
+	op.saveSettings(ctx)
+	return calls.Wait()
 }
 
 // saveSettings keeps for the session's next agent the settings that were changed under the last.
@@ -106,15 +116,16 @@ func (op *Operation) saveSettings(ctx context.Context) {
 	}
 }
 
-func (op *Operation) endAndArchive(ctx context.Context, options StopOptions) (err error) {
-	if err := op.EndAgent(ctx, options.spare); err != nil {
+func (op *Operation) endAndArchive(ctx context.Context, options StopOptions) error {
+	w := op.filesToArchive(options.direct)
+	if err := op.EndAgent(ctx, options.spare, func() (err error) {
+		w.Conversation, err = op.conversation(ctx)
+		return err
+	}); err != nil {
 		return err
 	}
 	rpc.Progress(ctx, "archiving")
-	r, w := op.Record(), op.filesToArchive(options.direct)
-	if w.Conversation, err = op.conversation(ctx); err != nil {
-		return err
-	}
+	r := op.Record()
 	steps := beginStepCheckpoint(ctx, op)
 	sealed, err := w.Seal(ctx, workspace.CaptureOptions{Meta: r.ArchiveMeta(), Leave: options.leave, Steps: steps.filesRead})
 	if err != nil {

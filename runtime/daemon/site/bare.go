@@ -79,20 +79,11 @@ func (b bare) IsAway(_ context.Context, failure error) bool {
 	return errors.Is(failure, machine.ErrUnreachable)
 }
 
-// TearDown ends the worker first, since that may still be writing to the checkout.
 func (b bare) TearDown(ctx context.Context) (rest func(context.Context) error, err error) {
-	if err := b.Halt(ctx); err != nil {
-		return nil, err
-	}
 	files := b.Files()
-	if err := files.Discard(ctx); err != nil {
+	req := wire.RemoveBareRequest{Place: b.at.Place, Clones: files.Clones(), Sweep: b.at.CloneIsInStateDir()}
+	if _, err := wire.RemoveBare.Call(ctx, b.host(), req); err != nil || req.Sweep {
 		return nil, err
 	}
-	if !b.at.CloneIsInStateDir() {
-		return files.Sweep, b.remove(ctx)
-	}
-	if err := files.Sweep(ctx); err != nil {
-		return nil, err
-	}
-	return nil, b.remove(ctx)
+	return files.Sweep, nil
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
@@ -48,7 +50,15 @@ func (w Workspace) Preflight(ctx context.Context, leave []string) error {
 // The new archive keeps what only the previous one has, such as withheld files or a
 // conversation whose files are gone.
 func (w Workspace) Checkpoint(ctx context.Context, opts CaptureOptions) (Captured, error) {
-	return w.capture(ctx, w.treeDirs(), opts, protocol.ForCheckpoint)
+	req := protocol.SnapshotRequest{TreeDirs: w.treeDirs(), Leave: opts.Leave, Purpose: protocol.ForCheckpoint}
+	return retryWhileBusy(func() (Captured, error) {
+		s, err := protocol.Snapshot.Open(ctx, w.Dial, req)
+		if err != nil {
+			return Captured{}, err
+		}
+		defer s.Close() // the worker has no more to say, so its result is not worth a round trip
+		return w.receiveArchive(ctx, s, req, opts)
+	})
 }
 
 // Seal makes the archive after which the workspace may be deleted. The agent must have ended.
@@ -61,58 +71,65 @@ func (w Workspace) Seal(ctx context.Context, opts CaptureOptions) (c Captured, e
 			err = errors.Join(err, w.PutBack(context.WithoutCancel(ctx)))
 		}
 	}()
-	if err := w.onClones(ctx, wire.SetAside); err != nil {
-		return c, fmt.Errorf("move the checkout aside: %w", err)
-	}
-	treeDirs := w.treeDirs()
-	for i, p := range treeDirs {
-		if p.IsCheckout() && w.owns(p.Dir) {
-			treeDirs[i].Dir += disk.AsideSuffix
+	req := protocol.SnapshotRequest{TreeDirs: w.treeDirs(), Leave: opts.Leave, Purpose: protocol.ForSeal}
+	for i, p := range req.TreeDirs {
+		if p.Clone {
+			req.TreeDirs[i].Dir += disk.AsideSuffix
 		}
 	}
-	if c, err = w.capture(ctx, treeDirs, opts, protocol.ForSeal); err != nil {
+	return retryWhileBusy(func() (c Captured, err error) {
+		receive := func(s *rpc.Stream) (err error) {
+			if c, err = w.receiveArchive(ctx, s, req, opts); err != nil {
+				return err
+			}
+			return s.CloseWrite()
+		}
+		var changed archive.Path
+		if clones := w.Clones(); len(clones) > 0 {
+			changed, err = wire.SealClones.Call(ctx, w.Dial, wire.SealClonesRequest{Clones: clones, Snapshot: req}, receive)
+		} else {
+			changed, err = protocol.Snapshot.Call(ctx, w.Dial, req, receive)
+		}
+		if changed != "" {
+			err = fmt.Errorf("%s changed while it was being archived: end whatever is still writing there, and try again", phrase.Printable(string(changed)))
+		}
 		return c, err
-	}
-	return c, w.onClones(ctx, wire.SetAside) // this fails if something has recreated a clone's old path
+	})
 }
 
-func (w Workspace) capture(ctx context.Context, treeDirs []protocol.TreeDir, opts CaptureOptions, purpose protocol.ScanPurpose) (c Captured, err error) {
-	var changed archive.Path
+func retryWhileBusy(capture func() (Captured, error)) (c Captured, err error) {
 	for range 4 {
-		changed, err = protocol.Snapshot.Call(ctx, w.Dial, protocol.SnapshotRequest{TreeDirs: treeDirs, Leave: opts.Leave, Purpose: purpose}, func(s *rpc.Stream) (err error) {
-			store, err := w.Store.Begin(w.Project, w.Session, purpose == protocol.ForSeal)
-			if err != nil {
-				return err
-			}
-			defer func() { err = errors.Join(err, store.Close()) }()
-			in := receiver{Stream: protocol.NewStream(s), store: store, treeDirs: treeDirs, link: w.Zone == localZone, sealing: purpose == protocol.ForSeal}
-			if err := in.receiveFiles(ctx); err != nil {
-				return err
-			}
-			header := archive.Header{Meta: opts.Meta, After: store.Previous.Position()}
-			if opts.Steps != nil {
-				steps, err := opts.Steps(ctx)
-				if err != nil {
-					return err
-				}
-				header.Steps = store.NumberSteps(steps)
-			}
-			if err := in.receiveObjects(ctx); err != nil {
-				return err
-			}
-			if c, err = w.commitArchive(ctx, store, in.Listing, header); err != nil {
-				return err
-			}
-			c.Rebuilt = in.Rebuilt
-			return s.CloseWrite()
-		})
-		if !errors.Is(err, protocol.ErrBusy) {
+		if c, err = capture(); !errors.Is(err, protocol.ErrBusy) {
 			break
 		}
 	}
-	if changed != "" {
-		err = fmt.Errorf("%s changed while it was being archived: end whatever is still writing there, and try again", phrase.Printable(string(changed)))
+	return c, err
+}
+
+// receiveArchive is our side of a [protocol.Snapshot].
+func (w Workspace) receiveArchive(ctx context.Context, s *rpc.Stream, req protocol.SnapshotRequest, opts CaptureOptions) (c Captured, err error) {
+	in := receiver{Stream: protocol.NewStream(s), treeDirs: req.TreeDirs, link: w.Zone == localZone, sealing: req.Purpose == protocol.ForSeal}
+	if in.store, err = w.Store.Begin(w.Project, w.Session, in.sealing); err != nil {
+		_, _ = in.Peek(1) // clones can be put back only after they have been set aside
+		return c, err
 	}
+	defer func() { err = errors.Join(err, in.store.Close()) }()
+	if err := in.receiveFiles(ctx); err != nil {
+		return c, err
+	}
+	var rest errgroup.Group
+	var steps []archive.Step
+	if opts.Steps != nil {
+		rest.Go(func() (err error) {
+			steps, err = opts.Steps(ctx)
+			return err
+		})
+	}
+	if err := cmp.Or(in.receiveObjects(ctx), rest.Wait()); err != nil {
+		return c, err
+	}
+	c, err = w.commitArchive(ctx, in.store, in.Listing, archive.Header{Meta: opts.Meta, After: in.store.Previous.Position(), Steps: in.store.NumberSteps(steps)})
+	c.Rebuilt = in.Rebuilt
 	return c, err
 }
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tmux-mj/tmux-mj/runtime/host/project"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
-	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/snapshot"
 	"github.com/tmux-mj/tmux-mj/state/archive"
@@ -148,7 +148,7 @@ func TestAStopThatWasInterruptedCanBeUndoneOrFinished(t *testing.T) {
 	b.ok(errors.Join(w.PutBack(b.ctx), w.PutBack(b.ctx)))
 	b.equal(b.state(dir), want)
 	b.stop(w)
-	b.ok(errors.Join(w.Discard(b.ctx), w.Sweep(b.ctx)))
+	b.ok(project.Discard(b.ctx, w.Clones(), true))
 	b.equal(b.sh(b.dir, "ls -A .mj/clones"), "")
 }
 
@@ -160,8 +160,7 @@ func TestADirectoryUsedDirectlyIsNeverMovedOrDeleted(t *testing.T) {
 		b.stop(Workspace{Dial: b.dial, Store: b.store, Project: "p", Session: "s", Zone: localZone, Checkouts: []protocol.Checkout{{Dir: dir}}})
 		b.equal(b.state(dir), want)
 	}
-	_, err := wire.Discard.Call(b.ctx, b.dial, []string{b.source})
-	b.refused(err, "not a clone of ours")
+	b.refused(project.Discard(b.ctx, []string{b.source}, true), "not a clone of ours")
 }
 
 func TestASessionOutlivesItsSourceAndRemote(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitconfig"
 )
 
-// clones returns the checkouts that we made for this session.
-func (w Workspace) clones() (dirs []string) {
+// Clones returns the checkouts that we made for this session.
+func (w Workspace) Clones() (dirs []string) {
 	for _, c := range w.Checkouts {
 		if w.owns(c.Dir) {
 			dirs = append(dirs, c.Dir)
@@ -29,7 +29,7 @@ func (w Workspace) clones() (dirs []string) {
 func (w Workspace) owns(dir string) bool { return !w.Zone.Container && filepath.Base(dir) == w.Session }
 
 // CheckVacant fails if the path of a clone is in use, as when a disk that was missing at the
-// stop is back. Call it before any step that is undone by Discard, which would delete those
+// stop is back. Call it before any step that is undone by a teardown, which would delete those
 // files.
 func (w Workspace) CheckVacant(ctx context.Context) error { return w.onClones(ctx, wire.CheckVacant) }
 
@@ -41,16 +41,12 @@ func (w Workspace) PutBack(ctx context.Context) error {
 	return nil
 }
 
-// Discard renames the session's clones for deletion, which frees their paths at once. That
-// includes clones that are set aside or half made, and no other directory. It may be repeated.
-func (w Workspace) Discard(ctx context.Context) error { return w.onClones(ctx, wire.Discard) }
-
 // Sweep deletes the discarded clones of every session of the project. It is slow, so run it in
 // the background.
 func (w Workspace) Sweep(ctx context.Context) error { return w.onClones(ctx, wire.Sweep) }
 
 func (w Workspace) onClones(ctx context.Context, call rpc.Method[[]string, rpc.None]) (err error) {
-	if dirs := w.clones(); len(dirs) > 0 {
+	if dirs := w.Clones(); len(dirs) > 0 {
 		_, err = call.Call(ctx, w.Dial, dirs)
 	}
 	return err

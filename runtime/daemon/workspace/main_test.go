@@ -156,7 +156,7 @@ func (b *fixture) stop(w Workspace, leave ...string) Captured {
 	b.ok(w.Preflight(b.ctx, leave))
 	c, err := w.Seal(b.ctx, CaptureOptions{Leave: leave})
 	b.ok(err)
-	b.ok(w.Discard(b.ctx))
+	b.ok(project.Discard(b.ctx, w.Clones(), false))
 	b.ok(w.Sweep(b.ctx))
 	return c
 }

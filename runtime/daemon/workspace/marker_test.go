@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mj/tmux-mj/runtime/host/project"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/state/archive"
@@ -36,7 +37,7 @@ func TestAReplacedCheckoutNeverDisplacesTheWork(t *testing.T) {
 			}
 			b.ok(b.store.Collect(b.ctx, time.Now()))
 			stopped, err := w.Seal(b.ctx, CaptureOptions{})
-			b.ok(errors.Join(err, w.Discard(b.ctx)))
+			b.ok(errors.Join(err, project.Discard(b.ctx, w.Clones(), false)))
 			losses, err := ArchivedLosses(b.ctx, stopped.Archive, b.dir, LossOptions{})
 			b.ok(err)
 			b.mentions(losses, "1 commit on mj/s", "in place of the checkout")
@@ -64,7 +65,7 @@ func TestACheckoutLostBeforeItsFirstCheckpointIsClonedAgain(t *testing.T) {
 				t.Fatalf("Preflight gave %v", err)
 			}
 			stopped, err := w.Seal(b.ctx, CaptureOptions{})
-			b.ok(errors.Join(err, w.Discard(b.ctx)))
+			b.ok(errors.Join(err, project.Discard(b.ctx, w.Clones(), false)))
 			_, err = w.Restore(b.ctx, stopped.Archive, RestoreOptions{Clone: func(int) (protocol.Checkout, error) {
 				again, _ := b.clone("s", "")
 				return again.Checkouts[0], nil

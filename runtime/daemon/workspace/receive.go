@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/docker/go-units"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
@@ -59,6 +60,9 @@ func (in *receiver) receiveFiles(ctx context.Context) (err error) {
 			e.Payload, e.Zone = archive.Payload{Size: e.Size}, ""
 		}
 	}
+	if in.sealing { // no agent waits for the files, so the objects need no round trip of their own
+		return in.receive(ctx, archive.File, archive.Object)
+	}
 	return in.receive(ctx, archive.File)
 }
 
@@ -71,8 +75,8 @@ func (in *receiver) receiveObjects(ctx context.Context) error {
 	return err
 }
 
-// receive gives a payload to each entry of one kind, unless its file is gone.
-func (in *receiver) receive(ctx context.Context, kind archive.Kind) error {
+// receive gives a payload to each entry of these kinds that lacks one, unless its file is gone.
+func (in *receiver) receive(ctx context.Context, kinds ...archive.Kind) error {
 	var large, wanted []protocol.EntryID
 	for t, tree := range in.Trees {
 		for i := range tree.Entries {
@@ -80,7 +84,7 @@ func (in *receiver) receive(ctx context.Context, kind archive.Kind) error {
 			old := in.before[t][e.Path]
 			sameStamp := e.Stamp != "" && e.Stamp == old.Stamp && e.Modified == old.Modified
 			switch {
-			case e.Kind != kind:
+			case !slices.Contains(kinds, e.Kind) || e.Sum != "":
 			case sameStamp && in.sealing && e.Kind == archive.File && e.Size > hashFirstSize:
 				large = append(large, protocol.EntryID{Tree: t, Entry: i})
 			case sameStamp && (!in.sealing || e.Kind == archive.Object) && in.useStored(e, old.Sum, e.Size):
@@ -92,17 +96,18 @@ func (in *receiver) receive(ctx context.Context, kind archive.Kind) error {
 			}
 		}
 	}
-	err := in.request(ctx, large, false, func(at protocol.EntryID, e *archive.Entry, size int64) error {
+	var unknown []protocol.EntryID
+	lookUp := func(at protocol.EntryID, e *archive.Entry, size int64) error {
 		sum, err := in.readSum()
 		if err == nil && !in.useStored(e, sum, size) {
-			wanted = append(wanted, at)
+			unknown = append(unknown, at)
 		}
 		return err
-	})
-	if err != nil {
+	}
+	if err := in.exchange(ctx, request{large, false, lookUp}, request{wanted, true, in.put}); err != nil {
 		return err
 	}
-	return in.request(ctx, wanted, true, in.put)
+	return in.exchange(ctx, request{unknown, true, in.put})
 }
 
 func (in *receiver) validate() error {
@@ -154,15 +159,34 @@ func (in *receiver) useHardLink(e *archive.Entry, dir string) bool {
 	return err == nil
 }
 
-// request asks the worker for files, and calls read to receive each one that still exists.
-func (in *receiver) request(ctx context.Context, files []protocol.EntryID, content bool, read func(protocol.EntryID, *archive.Entry, int64) error) error {
-	if len(files) == 0 {
-		return nil
-	}
-	if err := protocol.WriteMessage(in.Stream, protocol.FileRequest{Files: files, Content: content}); err != nil {
+// A request asks the worker for files. read receives each one that still exists.
+type request struct {
+	files   []protocol.EntryID
+	content bool // and not only their hashes
+	read    func(protocol.EntryID, *archive.Entry, int64) error
+}
+
+// exchange makes requests in one round trip.
+func (in *receiver) exchange(ctx context.Context, requests ...request) error {
+	var asking errgroup.Group // the worker reads a request only when its answer to the last has been read
+	asking.Go(func() (err error) {
+		for _, r := range requests {
+			if err == nil && len(r.files) > 0 {
+				err = protocol.WriteMessage(in.Stream, protocol.FileRequest{Files: r.files, Content: r.content})
+			}
+		}
 		return err
+	})
+	for _, r := range requests {
+		if err := in.readAnswer(ctx, r); err != nil {
+			return err // the end of the call ends the writing too
+		}
 	}
-	for _, at := range files {
+	return asking.Wait()
+}
+
+func (in *receiver) readAnswer(ctx context.Context, r request) error {
+	for _, at := range r.files {
 		e := &in.Trees[at.Tree].Entries[at.Entry]
 		size, err := in.ReadSize()
 		if err != nil {
@@ -172,7 +196,7 @@ func (in *receiver) request(ctx context.Context, files []protocol.EntryID, conte
 			rpc.Progress(ctx, fmt.Sprintf("Archiving %s (%s)", phrase.Printable(string(e.Path)), units.BytesSize(float64(size))))
 		}
 		if size >= 0 {
-			if err := read(at, e, size); err != nil {
+			if err := r.read(at, e, size); err != nil {
 				return err
 			}
 		}

@@ -12,18 +12,38 @@ import (
 	"sync"
 
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/phrase"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/snapshot"
+	"github.com/tmux-mj/tmux-mj/state/archive"
 )
 
 // deletedSuffix ends the name of a clone that is waiting to be deleted.
 const deletedSuffix = ".deleted"
 
+func sealClones(ctx context.Context, req wire.SealClonesRequest, daemon rpc.Pipe) (changed archive.Path, err error) {
+	if _, err := eachClone(setAside)(ctx, req.Clones); err != nil {
+		return "", fmt.Errorf("move the checkout aside: %w", err)
+	}
+	if changed, err = snapshot.Send(ctx, req.Snapshot, daemon); err == nil && changed == "" {
+		_, err = eachClone(checkNotMadeAgain)(ctx, req.Clones)
+	}
+	return changed, err
+}
+
 func setAside(dir string) error {
+	if err := checkNotMadeAgain(dir); err != nil {
+		return err
+	}
+	return renameIfExists(dir, dir+disk.AsideSuffix)
+}
+
+func checkNotMadeAgain(dir string) error {
 	if disk.Exists(dir+disk.AsideSuffix) && disk.Exists(dir) {
 		return fmt.Errorf("something made %s again while it was being archived: end whatever is still writing there, and try again", dir)
 	}
-	return renameIfExists(dir, dir+disk.AsideSuffix)
+	return nil
 }
 
 func putBack(dir string) error {
@@ -34,6 +54,15 @@ func putBack(dir string) error {
 		}
 	}
 	return renameIfExists(dir+disk.AsideSuffix, dir)
+}
+
+// Discard renames clones for deletion, which frees their paths at once. With andSweep it also deletes them.
+func Discard(ctx context.Context, clones []string, andSweep bool) error {
+	_, err := eachClone(discard)(ctx, clones)
+	if err == nil && andSweep {
+		_, err = eachClone(sweep)(ctx, clones)
+	}
+	return err
 }
 
 func discard(dir string) (err error) {

@@ -28,9 +28,8 @@ func Serve(s *rpc.Server, d dirs.Dirs) {
 
 	wire.Clone.Handle(s, clone.FromProject)
 	wire.CheckVacant.Handle(s, eachClone(disk.CheckVacant))
-	wire.SetAside.Handle(s, eachClone(setAside))
+	wire.SealClones.Handle(s, sealClones)
 	wire.PutBack.Handle(s, eachClone(putBack))
-	wire.Discard.Handle(s, eachClone(discard))
 	wire.Sweep.Handle(s, eachClone(sweep))
 
 	wire.Mirror.Handle(s, cache(d.Cache).mirror)

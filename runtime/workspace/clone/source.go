@@ -30,7 +30,7 @@ var localKeys = strings.Fields(`remote.*.* remote.pushdefault url.*.* core.sshco
 // InspectSource describes a directory that a session may start from.
 func InspectSource(ctx context.Context, dir string) (p wire.Project, err error) {
 	if p.Dir, err = CanonicalDir(dir); err != nil {
-		return p, err
+		return p, wire.ErrNoDir.Errorf("%v", err)
 	}
 	p.Key = disk.Key(filepath.Base(p.Dir), p.Dir)
 
