@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/go-github/v90/github"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 )
@@ -21,6 +22,7 @@ const (
 	mostItems    = 1000 // of any list that has pages
 	mostFailures = 50
 	mostLogs     = 8
+	logsAtOnce   = 4         // few, since GitHub allows an account 100 concurrent requests in all
 	largestLog   = 256 << 20 // bytes that are read of one
 )
 
@@ -137,17 +139,21 @@ func sumUp(checks []Check) api.ChecksState {
 
 // Logs returns failed checks, the first few with their logs. A log that can't be read says why.
 func (r Repository) Logs(ctx context.Context, failed []Check) []api.FailedCheck {
-	all := []api.FailedCheck{}
-	for i, c := range failed[:min(len(failed), mostFailures)] {
-		check := api.FailedCheck{Name: c.Name, URL: c.url, Log: c.summary}
+	all := make([]api.FailedCheck, min(len(failed), mostFailures))
+	var reading errgroup.Group
+	reading.SetLimit(logsAtOnce)
+	for i, c := range failed[:len(all)] {
+		all[i] = api.FailedCheck{Name: c.Name, URL: c.url, Log: c.summary}
 		if c.job != 0 && i < mostLogs {
-			var err error
-			if check.Log, err = r.jobLog(ctx, c.job); err != nil {
-				check.Log = strings.TrimSpace(c.summary + "\n(" + r.explain("read its log", err).Error() + ")")
-			}
+			reading.Go(func() (err error) {
+				if all[i].Log, err = r.jobLog(ctx, c.job); err != nil {
+					all[i].Log = strings.TrimSpace(c.summary + "\n(" + r.explain("read its log", err).Error() + ")")
+				}
+				return nil
+			})
 		}
-		all = append(all, check)
 	}
+	_ = reading.Wait() // none returns an error
 	return all
 }
 

@@ -67,7 +67,10 @@ func (s Status) Failed() (failed []Check) {
 
 // Feedback reads the logs of the failed checks, and asks which comments are from people with write access.
 func (r Repository) Feedback(ctx context.Context, s Status) (f api.Feedback, err error) {
-	f = api.Feedback{PullRequest: s.PullRequest.PullRequest, Failures: r.Logs(ctx, s.Failed())}
+	logs := make(chan []api.FailedCheck)
+	go func() { logs <- r.Logs(ctx, s.Failed()) }()
+	defer func() { f.Failures = <-logs }()
+	f.PullRequest = s.PullRequest.PullRequest
 	f.Comments = append([]api.Comment{}, slices.Concat(s.changeRequests, slices.Concat(s.threads...))...)
 	for i := range f.Comments {
 		if f.Comments[i].CanWrite, err = s.access.canWrite(ctx, f.Comments[i].Author); err != nil {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/checkouts"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/forge"
@@ -116,9 +118,8 @@ func (ps *PullRequests) Publish(ctx context.Context, req api.PublishRequest) (no
 	}
 	p.result.Branch, p.result.Commit = p.branch, pushed.Commit
 	p.result.Notices = append(p.result.Notices, pushed.Notices...)
-	if err := ps.markPushed(ctx, p.session); err != nil {
-		p.notef("the session's Git does not know of the push yet: %v", err)
-	}
+	var marking errgroup.Group
+	marking.Go(func() error { return ps.markPushed(ctx, p.session) })
 	if req.Repo == "" && len(p.record.Source.Repos) > 1 {
 		p.notef("that was the primary repository: push the others with --repo NAME")
 	}
@@ -130,9 +131,13 @@ func (ps *PullRequests) Publish(ctx context.Context, req api.PublishRequest) (no
 		p.result.Link = p.repository.CompareURL(p.base, p.head())
 		p.notef("no pull request was opened, since %v", p.repository.NeedToken())
 	default:
-		if err := p.propose(ctx, pushed.Messages); err != nil {
-			return none, fmt.Errorf("%s is pushed, but %w", p.branch, err)
-		}
+		err = p.propose(ctx, pushed.Messages)
+	}
+	if err := marking.Wait(); err != nil {
+		p.notef("the session's Git does not know of the push yet: %v", err)
+	}
+	if err != nil {
+		return none, fmt.Errorf("%s is pushed, but %w", p.branch, err)
 	}
 	return p.result, nil
 }
@@ -147,10 +152,13 @@ func (p *publishing) head() forge.Head { return forge.HeadAt(p.remote.PushURL, p
 func (p *publishing) checkWork(ctx context.Context, w workspace.Workspace) (state protocol.Pushed, commits int, err error) {
 	r := p.record
 	w.Checkouts = w.Checkouts[p.repo : p.repo+1]
-	if state, err = protocol.ReadPushed.Call(ctx, w.Dial, protocol.RemoteBranch{Dir: w.Checkouts[0].Dir, Name: p.branch}); err != nil {
-		return state, 0, err
-	}
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		state, err = protocol.ReadPushed.Call(ctx, w.Dial, protocol.RemoteBranch{Dir: w.Checkouts[0].Dir, Name: p.branch})
+		return err
+	})
 	work, err := w.Summary(ctx)
+	err = cmp.Or(reading.Wait(), err)
 	p.branch = cmp.Or(p.branch, state.Current)
 	switch {
 	case err != nil:
