@@ -43,7 +43,7 @@ func reviewCommand() *cobra.Command {
 		"  mj review fix-login\n  mj review fix-login --send\n  mj review status fix-login",
 		func(cmd *cobra.Command, args []string) error {
 			if send {
-				s, err := call(cmd.Context(), api.Show, api.Ref{Session: args[0]})
+				s, err := call(cmd.Context(), api.Find, api.Ref{Session: args[0]})
 				if err != nil {
 					return err
 				}

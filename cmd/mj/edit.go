@@ -15,7 +15,7 @@ import (
 
 // withCheckout returns a session whose directory exists.
 func withCheckout(ctx context.Context, session string) (api.Session, error) {
-	s, err := call(ctx, api.Show, api.Ref{Session: session})
+	s, err := call(ctx, api.Find, api.Ref{Session: session})
 	if err == nil && s.State != api.Running && (s.Isolated || !s.SharesFiles()) {
 		err = fmt.Errorf("session %s is %s, so it has no checkout now: `mj resume %[1]s` brings a stopped one back", s.ID, s.State)
 	}

@@ -18,7 +18,7 @@ func attachFiles(ctx context.Context, session string, files []string) (attached 
 	if len(files) == 0 {
 		return nil, nil
 	}
-	s, err := call(ctx, api.Show, api.Ref{Session: session})
+	s, err := call(ctx, api.Find, api.Ref{Session: session})
 	if err != nil {
 		return nil, err
 	}

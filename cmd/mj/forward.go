@@ -54,7 +54,7 @@ func forwardPort(cmd *cobra.Command, ref api.Ref, ports string) error {
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	session, err := call(ctx, api.Show, ref)
+	session, err := call(ctx, api.Find, ref)
 	if err != nil {
 		return err
 	} else if session.State != api.Running {

@@ -66,7 +66,7 @@ func prStatusCommand() *cobra.Command {
 					return usagef("--send %s: choose from %s, %s and %s", what, sendChecks, sendComments, sendAllComments)
 				}
 			}
-			s, err := call(cmd.Context(), api.Show, api.Ref{Session: args[0]})
+			s, err := call(cmd.Context(), api.Find, api.Ref{Session: args[0]})
 			if err != nil {
 				return err
 			} else if send != nil && !s.TakesFindings() {

@@ -61,7 +61,7 @@ func (f forEachSession[T]) command(name, short, example, allUsage string) *cobra
 // Without names it returns the sessions of --all.
 func (f forEachSession[T]) choose(ctx context.Context, names []string) (sessions []api.Session, err error) {
 	for _, name := range names {
-		s, err := call(ctx, api.Show, api.Ref{Session: name})
+		s, err := call(ctx, api.Find, api.Ref{Session: name})
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ const ErrNoSession rpc.Code = "no such session"
 const (
 	List    rpc.Method[rpc.None, []Session]    = "list" // in the order of ByAttention
 	Show    rpc.Method[Ref, Session]           = "show"
+	Find    rpc.Method[Ref, Session]           = "find" // with the change counts as they last were, so it asks no machine
 	Wait    rpc.Method[WaitRequest, Session]   = "wait"
 	Watch   rpc.Feed[WatchRequest, Update]     = "watch"
 	Capture rpc.Method[CaptureRequest, string] = "capture"

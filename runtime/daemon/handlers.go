@@ -25,6 +25,7 @@ import (
 // handle gives each call of package api its handler.
 func (s *services) handle(server *rpc.Server) {
 	api.List.Handle(server, s.listing.List)
+	api.Find.Handle(server, s.listing.Find)
 	api.Show.Handle(server, s.listing.Show)
 	api.Wait.Handle(server, s.queue.Wait)
 	api.Watch.Handle(server, s.listing.Watch)

@@ -34,6 +34,15 @@ func (l Listing) List(context.Context, rpc.None) ([]api.Session, error) {
 	return l.Registry.List(), nil
 }
 
+// Find serves [api.Find].
+func (l Listing) Find(_ context.Context, ref api.Ref) (api.Session, error) {
+	s, err := l.Registry.Find(ref.Session)
+	if err != nil {
+		return api.Session{}, err
+	}
+	return s.Public(), nil
+}
+
 // Show serves [api.Show]. It gives fresh change counts if they come promptly.
 func (l Listing) Show(ctx context.Context, ref api.Ref) (api.Session, error) {
 	s, err := l.Registry.Find(ref.Session)
