@@ -203,6 +203,8 @@ func (m *trial) check(t *rapid.T) {
 	var got, want []string
 	var counts api.QueueCounts
 	items, _ := m.q.snapshot()
+	m.mu.Lock() // a timer may wake the queue next, which orders nothing for the race detector
+	defer m.mu.Unlock()
 	for _, it := range items {
 		a := m.attempts[it.ID]
 		if (a != nil) != (it.State == api.ItemStarting) || (it.Detail == "") != (it.State == api.ItemStarting) {
