@@ -28,7 +28,7 @@ var kimi = Definition{
 	},
 	HomeVariable: "KIMI_CODE_HOME",
 	usualHome:    ".kimi-code",
-	Settings:     []string{"config.toml", "tui.toml", "mcp.json", "device_id", "AGENTS.md"},
+	Settings:     []string{"config.toml", "tui.toml", "mcp.json", "device_id", "region", "AGENTS.md"},
 	Library:      []string{"SYSTEM.md", "skills", "agents", "hooks", "plugins"},
 	Instructions: "AGENTS.md",
 	Conversation: []string{"sessions/wd_*/*/{state.json,agents/**}"},
@@ -43,7 +43,7 @@ var kimi = Definition{
 
 	projectSettings: []string{".kimi-code"},
 
-	Login: LoginFile{Path: "credentials/kimi-code.json", grants: []grant{{
+	Login: LoginFile{Path: "credentials/kimi-code.json", Choose: kimiLogin, grants: []grant{{
 		stamp: "expires_at", fields: []string{"access_token", "refresh_token", "expires_at", "expires_in"}, account: []string{"access_token"},
 	}}},
 	LoginArgs:  []string{"login"},
@@ -72,6 +72,17 @@ var kimi = Definition{
 	hook:       kimiHook,
 	transcript: kimiTranscript,
 	usage:      kimiUsage,
+}
+
+var kimiLoginKey = lazyRegexp(`^oauth/([\w-]+)$`)
+
+// kimiLogin returns the file that the settings name. Each region but the first has its own.
+func kimiLogin(home string) string {
+	key := readDocument(filepath.Join(home, "config.toml")).table("providers", "managed:kimi-code", "oauth").text("key")
+	if name := kimiLoginKey().FindStringSubmatch(key); name != nil {
+		return "credentials/" + name[1] + ".json"
+	}
+	return ""
 }
 
 var notInKimiSlug = lazyRegexp(`[^a-z0-9._-]+`)

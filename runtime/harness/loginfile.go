@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -27,6 +28,8 @@ type LoginFile struct {
 
 	// UserPath returns the file of the user's usual home, if it is not in there.
 	UserPath func() string
+	// Choose returns another file than Path, if a home's settings call for one.
+	Choose func(home string) string
 	// Account reads whose login it is from the home, if the file doesn't say.
 	Account func(home string) string
 	// Keychain names the macOS Keychain item that a home uses instead of path.
@@ -236,7 +239,15 @@ func (d *Definition) LoginPath(p Profile) string {
 	if d.Login.UserPath != nil && p.Home == d.UserHome() {
 		return d.Login.UserPath()
 	}
-	return filepath.Join(p.Home, d.Login.Path)
+	return filepath.Join(p.Home, d.Login.PathIn(p.Home))
+}
+
+// PathIn returns the name of the login's file in a home.
+func (f LoginFile) PathIn(home string) string {
+	if f.Choose == nil {
+		return f.Path
+	}
+	return cmp.Or(f.Choose(home), f.Path)
 }
 
 var loginSecret = lazyRegexp(`(?i)"(?:\w*(?:token|key|secret)|access|refresh)"\s*:\s*"([^"]+)"`)

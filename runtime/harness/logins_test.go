@@ -39,6 +39,7 @@ var loginFormats = []loginFormat{
 	{harness.OpenCode, ".data/opencode/auth.json", `{"openai":{"type":"oauth","refresh":"$TOKEN","expires":$MILLI,"accountId":"$WHO"}}`},
 	{harness.Grok, "auth.json", `{"https://auth.example::cli":{"key":"a","refresh_token":"$TOKEN","create_time":"$TIME","user_id":"$WHO"}}`},
 	{harness.Kimi, "credentials/kimi-code.json", `{"access_token":"$JWT","refresh_token":"$TOKEN","expires_at":$UNIX}`},
+	{harness.Kimi, "credentials/kimi-code-env-0e4f.json", `{"access_token":"$JWT","refresh_token":"$TOKEN","expires_at":$UNIX}`}, // its global region
 	{harness.Gemini, "oauth_creds.json", `{"id_token":"$JWT","refresh_token":"$TOKEN","expiry_date":$MILLI}`},
 }
 
@@ -48,6 +49,9 @@ func (f loginFormat) write(t *testing.T, home, who string, n int) {
 	at := epoch.Add(time.Duration(n) * time.Hour)
 	if f.kind == harness.Claude {
 		write(t, home+"/.claude.json", `{"oauthAccount":{"accountUuid":"`+who+`"}}`)
+	}
+	if strings.Contains(f.file, "kimi-code-env") {
+		write(t, home+"/config.toml", "[providers.'managed:kimi-code'.oauth]\nstorage = 'file'\nkey = 'oauth/kimi-code-env-0e4f'\n")
 	}
 	write(t, filepath.Join(home, f.file), strings.NewReplacer(
 		"$TOKEN", fmt.Sprint("refresh-", n), "$WHO", who, "$JWT", jwt(`{"sub":"`+who+`"}`),

@@ -259,7 +259,8 @@ func (f *referenceFinder) take(from referrer, m mention, file, beside string) {
 
 // managesFile reports whether a name in the home is staged in another way, or never.
 func (d *Definition) managesFile(name string) bool {
-	return name == "." || name == d.Login.Path || Matches(slices.Concat(d.Settings, d.Conversation), name) || Matches(d.Conversation, name+"/x")
+	return name == "." || name == d.Login.Path || d.Login.Choose != nil && path.Dir(name) == path.Dir(d.Login.Path) ||
+		Matches(slices.Concat(d.Settings, d.Conversation), name) || Matches(d.Conversation, name+"/x")
 }
 
 // copy adds a file to the staged home, unless it can't work there or may hold a secret.

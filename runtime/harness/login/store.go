@@ -37,7 +37,10 @@ func userStore(d *harness.Definition, p harness.Profile) store {
 
 // stagedStore returns the store of a staged home.
 func stagedStore(d *harness.Definition, home string) store {
-	return store{LoginFile: d.Login, home: home, staged: true, name: filepath.Join(home, d.Login.Path)}
+	v := store{LoginFile: d.Login, home: home, staged: true}
+	v.Path = v.PathIn(home)
+	v.name = filepath.Join(home, v.Path)
+	return v
 }
 
 // copiesLogin reports whether an instance gets a login of its own. A harness on the

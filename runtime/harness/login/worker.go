@@ -19,14 +19,14 @@ type Copies struct {
 func (c *Copies) Replace(ctx context.Context, d *harness.Definition, home string, l harness.Launch, writeSettings func() error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	v := stagedStore(d, home)
-	previous, err := v.read(ctx) // first, because the settings may say whose it is
+	previous, err := stagedStore(d, home).read(ctx) // first, because the settings may say whose it is
 	if err != nil {
 		return err
 	}
 	if err := writeSettings(); err != nil || len(l.Login.File) == 0 {
 		return err
 	}
+	v := stagedStore(d, home) // they may say where it goes, too
 	newest, _ := v.Merge(l.Login, previous, l.Origin())
 	return v.write(ctx, newest)
 }
