@@ -144,6 +144,16 @@ func (a *Agent) startConversation(id string) (ours bool) {
 	return ours
 }
 
+// expectTurn handles a hook that runs just before a turn ends. A harness that reports only what it draws says
+// nothing of a turn that began and ended between two frames, so that one is counted here.
+func (a *Agent) expectTurn() {
+	const lateReport = 2 * frameTime
+	a.update(func() {
+		turns := a.status.Turns
+		a.after(lateReport, func() { a.inTurn = a.inTurn || a.status.Turns == turns && a.current().activity == api.Idle })
+	})
+}
+
 func (a *Agent) inConversation(conversation string) (is bool) {
 	a.update(func() { is = a.conversation == conversation })
 	return is

@@ -217,7 +217,7 @@ func prepareClaude(_ context.Context, p *Plan) error {
 		return err
 	}
 	// Our settings go by flag, so that a claude which the agent itself runs does not get them.
-	ours := document{"hooks": hooks(p.hookCommand(), "SessionStart")}
+	ours := document{"hooks": hooks(p.hookCommand(), "SessionStart", "Stop")}
 	ours.ensure("hooks").push("PermissionRequest", document{"hooks": []document{{"type": "command", "command": p.hookCommand(), "timeout": claudeHookSeconds}}})
 	if p.Policy == Unconstrained {
 		ours.ensure("sandbox")["enabled"] = false
@@ -294,6 +294,8 @@ func claudeHook(ctx context.Context, a *Agent, e hookEvent) []byte {
 	case "SessionStart":
 		a.SetConversation(e.Session)
 		a.pastStartUp()
+	case "Stop":
+		a.expectTurn()
 	case "PermissionRequest":
 		return claudeAsk(ctx, a, e)
 	}

@@ -228,3 +228,18 @@ func TestSignalsAreReadHoweverTheOutputIsSplit(t *testing.T) {
 		}
 	})
 }
+
+func TestATurnThatClaudeCodeNeverDrewCountsOnce(t *testing.T) {
+	r := replayOf(t, harness.Claude)
+	stop := func() { r.Hook(t.Context(), []byte(`{"hook_event_name":"Stop"}`)) }
+	r.reports("idle", "working")
+	stop()
+	r.reports("done")
+	stop() // of a turn that is drawn late
+	r.reports("working", "done")
+	stop() // of one that is never drawn; its time is up after that of the others
+	eventually(t, "the third turn", func() bool { return r.Status().Turns >= 3 })
+	if s := r.Status(); s.Turns != 3 || s.InTurn || s.Activity != api.Idle {
+		t.Errorf("the status is %+v", s)
+	}
+}

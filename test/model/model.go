@@ -44,6 +44,8 @@ const (
 
 // A Server is the model.
 type Server struct {
+	Instant atomic.Bool // it answers without its usual latency
+
 	URL string
 
 	account account
@@ -134,7 +136,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	time.Sleep(latency)
+	if !s.Instant.Load() {
+		time.Sleep(latency)
+	}
 
 	answer := req.answer()
 	answer.id = strconv.FormatInt(replyIDs.Add(1), 10)
