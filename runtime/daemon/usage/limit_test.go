@@ -63,3 +63,28 @@ func TestAnAllowanceWithNoKnownResetHoldsTheQueueForAWhile(t *testing.T) {
 		}
 	}
 }
+
+func TestTwoAgentsThatMakeUpALimitHoldTheProfileOnceAndBriefly(t *testing.T) {
+	began := time.Now().Add(-time.Hour)
+	a := &Accounts{registry: registry.New(nil, noPublisher{}), byProfile: map[string]account{}}
+	report := func(id string, at time.Time) {
+		limit := api.Limit{Period: api.Weekly, Since: at, Until: at.Add(100 * time.Hour)}
+		a.registry.Get(id).ChangeInMemory(func(r *record.Record) {
+			*r = record.Record{ID: id, Phase: record.Running, Profile: "work", Usage: record.Usage{Profile: "work", Limit: &limit, Untrusted: true}}
+			r.Site = site.Site{Machine: "far", Place: wire.Place{Engine: engine.Bare}}
+		})
+		a.byProfile["work"] = a.get("work").withClaim(id, limit, at)
+	}
+	now := time.Now()
+	for _, at := range []time.Time{began, now} { // to say it again does not help
+		report("first", at)
+		report("second", at)
+		if until := a.LimitedUntil("work"); !until.IsZero() {
+			t.Fatalf("after an hour it is held until %s", until)
+		}
+	}
+	report("third", now)
+	if until := a.LimitedUntil("work"); !until.Equal(now.Add(2 * firstHold)) {
+		t.Errorf("a third report holds it until %s", until)
+	}
+}

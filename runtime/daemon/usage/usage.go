@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -26,6 +25,8 @@ type account struct {
 	Windows []api.Window `json:"windows,omitempty"`
 	Limit   *api.Limit   `json:"limit,omitempty"`
 	Lifted  time.Time    `json:"lifted,omitzero"` // when a turn began that showed the limits before it to be over
+
+	Claims map[string]claim `json:"claims,omitempty"` // by family; replaced, and never changed
 }
 
 // isLimitedBy reports whether a session's limit still says anything of the account.
@@ -92,9 +93,10 @@ func (a *Accounts) SessionLimitedUntil(r record.Record) time.Time {
 }
 
 // limit looks at the sessions too, because a watcher may see a session's limit before AfterStatus has.
-// A limit from behind a boundary counts only if another family reports one that lasts as long.
-func (a *Accounts) limit(profile string) (last *api.Limit) {
-	acc, now := a.get(profile), time.Now()
+func (a *Accounts) limit(profile string) *api.Limit { return a.limitOf(profile, a.get(profile)) }
+
+func (a *Accounts) limitOf(profile string, acc account) (last *api.Limit) {
+	now := time.Now()
 	consider := func(l *api.Limit) {
 		if acc.isLimitedBy(l, now) && outlasts(l, last) {
 			last = l
@@ -111,9 +113,7 @@ func (a *Accounts) limit(profile string) (last *api.Limit) {
 			untrusted[r.Family()] = l
 		}
 	})
-	if len(untrusted) > 1 {
-		consider(slices.SortedFunc(maps.Values(untrusted), func(l, m *api.Limit) int { return holdsUntil(*m).Compare(holdsUntil(*l)) })[1])
-	}
+	consider(acc.believe(untrusted, now))
 	return last
 }
 
@@ -146,11 +146,15 @@ func (a *Accounts) AfterStatus(s *registry.Session, before record.Record) {
 	r := s.Record()
 	a.changing.Lock()
 	defer a.changing.Unlock()
-	if r.Usage.Limit != nil && r.Usage.Untrusted {
-		r.Usage.Limit = a.limit(r.Profile)
-	}
 	was := a.get(r.Profile)
-	next := was.after(r, before)
+	next := was
+	if r.Usage.Limit != nil && r.Usage.Untrusted {
+		if r.Usage.Profile == r.Profile {
+			next = was.withClaim(r.Family(), *r.Usage.Limit, time.Now())
+		}
+		r.Usage.Limit = a.limitOf(r.Profile, next)
+	}
+	next = next.after(r, before)
 	if reflect.DeepEqual(was, next) {
 		return
 	}

@@ -98,15 +98,15 @@ func TestALimitFromAContainerHoldsItsProfileOnlyAsLongAsAnotherFamilyAgrees(t *t
 			t.Errorf("%s itself is held until %s", id, own)
 		}
 	}
-	month, hour := time.Now().Add(30*24*time.Hour), time.Now().Add(time.Hour)
+	month, soon := time.Now().Add(30*24*time.Hour), time.Now().Add(firstHold/2)
 	report("liar", month)
 	report("its child", month, "liar")
 	if until := a.LimitedUntil("work"); !until.IsZero() {
 		t.Errorf("one family holds the profile until %s", until)
 	}
-	report("honest", hour)
+	report("honest", soon)
 	a.registry = registry.New(nil, noPublisher{}) // the limit outlasts those sessions
-	if until := a.LimitedUntil("work"); !until.Equal(hour) {
-		t.Errorf("two families hold it until %s, want %s", until, hour)
+	if until := a.LimitedUntil("work"); !until.Equal(soon) {
+		t.Errorf("two families hold it until %s, want %s", until, soon)
 	}
 }
