@@ -3,12 +3,15 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/tmux-mj/tmux-mj/pane/show"
+	"github.com/tmux-mj/tmux-mj/pane/ui"
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
@@ -25,9 +28,9 @@ func approvalsCommand() *cobra.Command {
 					fmt.Println("No agent is waiting for you.")
 				}
 				for _, a := range approvals {
-					fmt.Println(oneLine(fmt.Sprintf("%s  %s in %s  %s", a.ID, a.Who, a.Title, cmp.Or(a.Tool, a.Summary))))
-					for line := range strings.Lines(printable(cmp.Or(a.Text, a.Summary))) {
-						fmt.Println("  │", strings.TrimSuffix(line, "\n"))
+					printHanging(oneLine(a.ID)+"  ", oneLine(fmt.Sprintf("%s in %s  %s", a.Who, a.Title, cmp.Or(a.Tool, a.Summary))))
+					for line := range strings.Lines(printable(show.RequestText(a))) {
+						printWrapped("  │ ", "  "+cmp.Or(show.Continued(a), "│ "), strings.TrimSuffix(line, "\n"))
 					}
 					printChoices(a)
 				}
@@ -36,10 +39,27 @@ func approvalsCommand() *cobra.Command {
 	})
 }
 
+// printWrapped prints text after a mark. On a terminal it breaks the text between words, and puts next before each further row.
+func printWrapped(mark, next, text string) {
+	width, _, err := term.GetSize(int(os.Stdout.Fd()))
+	if width -= ui.Styled(ui.Plain, mark).Width(); err != nil || width < 20 {
+		fmt.Println(mark + text)
+		return
+	}
+	for _, row := range ui.Styled(ui.Plain, strings.ReplaceAll(text, "\t", "    ")).Wrap(width) {
+		fmt.Println(mark + row.String())
+		mark = next
+	}
+}
+
+func printHanging(mark, text string) {
+	printWrapped(mark, strings.Repeat(" ", ui.Styled(ui.Plain, mark).Width()), text)
+}
+
 // printChoices gives the command for each answer, unless a plain yes and no are all there is.
 func printChoices(a api.Approval) {
 	if len(a.Choices) == 0 {
-		fmt.Printf("  Answer it with keys or in its window: mj keys %s KEY, mj open %[1]s\n", a.Session)
+		printHanging("  ", fmt.Sprintf("Answer it with keys or in its window: mj keys %s KEY, mj open %[1]s", a.Session))
 	}
 	if slices.Equal(a.Choices, api.YesOrNo()) {
 		return
@@ -54,7 +74,7 @@ func printChoices(a api.Approval) {
 		case api.ChoiceText:
 			command = "mj approve " + a.ID + " --text …"
 		}
-		fmt.Printf("  %-29s %s\n", oneLine(command), oneLine(strings.TrimSuffix(c.Label+": "+c.Detail, ": ")))
+		printHanging(fmt.Sprintf("  %-29s ", oneLine(command)), oneLine(strings.TrimSuffix(c.Label+": "+c.Detail, ": ")))
 	}
 	if a.Multiple {
 		fmt.Println("  You may give several numbers.")

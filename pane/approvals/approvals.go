@@ -126,7 +126,7 @@ func (in *inbox) layout(c ui.Canvas) {
 
 // bringUp starts to show a request in detail.
 func (in *inbox) bringUp(a api.Approval) {
-	in.shown, in.detail, in.picked = a.ID, ui.TextView{}, map[string]bool{}
+	in.shown, in.detail, in.picked = a.ID, ui.TextView{Continued: show.Continued(a)}, map[string]bool{}
 	in.armed, in.movedTo = in.movedTo == a.ID, ""
 	time.AfterFunc(readTime, func() {
 		in.app.Post(func() { in.armed = in.armed || in.shown == a.ID })
@@ -140,7 +140,7 @@ func heading(a api.Approval) string {
 
 // describe gives the exact command or change.
 func describe(a api.Approval) (lines []ui.Line) {
-	lines = show.Request(cmp.Or(a.Text, a.Summary), a.Diff)
+	lines = show.Request(show.RequestText(a), a.Diff)
 	if len(a.Choices) == 0 {
 		lines = append(lines, nil, ui.Styled(ui.Dim, "Only its own window can answer this. Enter goes there."))
 	}

@@ -9,6 +9,8 @@ import (
 // A TextView is wrapped text that scrolls.
 type TextView struct {
 	Lines []Line
+	// Continued, if set, begins the further rows of a wrapped line, for text whose own line breaks matter.
+	Continued string
 
 	first, height, total int
 }
@@ -29,7 +31,10 @@ func (p *TextView) wrap(width int) (lines []Line) {
 			lead, line = line[:1:1], line[1:]
 			indent = Styled(Plain, strings.Repeat(" ", lead.Width()))
 		}
-		for _, part := range line.Wrap(width - lead.Width()) {
+		if lead == nil && p.Continued != "" && line.Width() > width {
+			indent = Styled(Dim, p.Continued)
+		}
+		for _, part := range line.Wrap(width - indent.Width()) {
 			lines, lead = append(lines, slices.Concat(lead, part)), indent
 		}
 	}
