@@ -47,15 +47,20 @@ func confirmed[Req, Resp any](ctx context.Context, method rpc.Method[Req, Resp],
 	return confirmed(ctx, method, req, consent)
 }
 
+var (
+	errNotAsked = errors.New("Nothing was done: pass --yes to go ahead") //nolint:staticcheck // it is a line of its own
+	errDeclined = errors.New("nothing was done")
+)
+
 // askUser returns an error unless the user answers yes on the terminal.
 func askUser(question error) error {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return fmt.Errorf("%w\nNothing was done: pass --yes to go ahead", question)
+		return fmt.Errorf("%w\n%w", question, errNotAsked)
 	}
 	fmt.Fprintf(os.Stderr, "%s\nGo ahead? [y/N] ", printable(question.Error()))
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("nothing was done")
+		return errDeclined
 	}
 	return nil
 }

@@ -143,6 +143,9 @@ func resumeCommand(method rpc.Method[api.ResumeRequest, api.Outcome], name, shor
 		}
 		return operate(cmd, method, &req, &req.Consent, sessionID)
 	})
+	if method == api.Fork {
+		cmd.Flags().StringVar(&req.Title, "title", "", "the new session's `TITLE` (default: the same, with a number)")
+	}
 	cmd.Flags().StringVar(&req.Target, "target", "", "the `TARGET` to run on (default: the same)")
 	cmd.Flags().StringVar(&req.Profile, "profile", "", "the `PROFILE` to run (default: the same)")
 	cmd.Flags().BoolVar(&req.CarryIgnored, "carry-ignored", false, "let ignored files, such as .env, reach a container or another machine")

@@ -89,6 +89,12 @@ func (f forEachSession[T]) runAll(cmd *cobra.Command, sessions []api.Session) (r
 	results = []T{}
 	for _, s := range sessions {
 		result, err := f.run(cmd.Context(), s.ID)
+		switch { // much may have been done to the others
+		case errors.Is(err, errNotAsked):
+			err = errors.New(strings.Replace(err.Error(), errNotAsked.Error(), s.Title+" was left as it is: pass --yes to go ahead", 1))
+		case errors.Is(err, errDeclined):
+			err = errors.New(s.Title + " was left as it is")
+		}
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), s.Title+" ") {
 				err = fmt.Errorf("%s: %w", s.Title, err)

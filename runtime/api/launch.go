@@ -77,6 +77,7 @@ type ResumeRequest struct {
 	Target  string   `json:"target,omitempty"`
 	Mounts  *[]Mount `json:"mounts,omitempty"`
 	Size    Size     `json:"size,omitzero"`
+	Title   string   `json:"title,omitempty"` // of a fork
 
 	// CarryIgnored lets ignored files, such as .env, reach a container or
 	// another machine. Without it they stay in the archive.

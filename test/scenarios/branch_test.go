@@ -71,6 +71,18 @@ func TestASessionIsSyncedWhetherItRunsOrNot(t *testing.T) {
 	})
 }
 
+func TestASyncOfAllSaysWhichSessionsItLeft(t *testing.T) {
+	t.Parallel()
+	w := bareWorld(t)
+	w.start("--title", "easy")
+	w.sh(w.start("--title", "hard").ID, "echo mine >file")
+	w.teammatePushes("file", "theirs")
+	r := w.Refused("hard was left as it is", "sync", "--all")
+	if !strings.Contains(r.Stdout, "easy is rebased") || strings.Contains(r.Stderr, "Nothing was done") {
+		t.Errorf("it said %+v", r)
+	}
+}
+
 func TestASyncFromThePickerWaitsForTheTurnAndOffersAConflictToTheAgent(t *testing.T) {
 	t.Parallel()
 	w := bareWorld(t)

@@ -195,8 +195,8 @@ func TestUndoNeverRestoresIntoADirectoryThatIsUsedDirectly(t *testing.T) {
 	if w.Read(project, "file") != "mine\n" || w.Show(s.ID).PID != s.PID {
 		t.Error("the refused undo changed something")
 	}
-	fork := w.Mj("fork", s.ID)
-	takeTurn(w, fork, "echo more >>file")
+	fork := w.Mj("fork", s.ID, "--title", "second try")
+	takeTurn(w, "second try", "echo more >>file")
 	wantTurns(t, w, fork, "0 start", "1 turn 1 +1 -0 current")
 }
 

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,10 @@ import (
 
 // Fork serves [api.Fork]. It holds the origin's lock only until that is archived.
 func (m *Manager) Fork(ctx context.Context, req api.ResumeRequest) (api.Outcome, error) {
+	title, err := record.CleanTitle(req.Title)
+	if err != nil {
+		return api.Outcome{}, err
+	}
 	var p *plan.Plan
 	origin, err := m.Operate(ctx, req.Session, "fork", func(ctx context.Context, op *Operation) (err error) {
 		if p, err = op.Planner.Fork(ctx, op.Record(), req); err != nil {
@@ -35,7 +40,7 @@ func (m *Manager) Fork(ctx context.Context, req api.ResumeRequest) (api.Outcome,
 	}
 	s := m.Registry.Get(p.Draft.ID)
 	p.Draft.Source.BranchGiven = false
-	p.Draft.Title, p.ForkOf, p.Draft.Archive = s.ClaimTitle(origin.Session.Title), p.Draft.Archive, nil
+	p.Draft.Title, p.ForkOf, p.Draft.Archive = s.ClaimTitle(cmp.Or(title, origin.Session.Title)), p.Draft.Archive, nil
 	return m.OperateOn(ctx, s, "start", func(ctx context.Context, op *Operation) error {
 		op.notices, op.warnings = origin.Notices, origin.Warnings
 		return starter{op, p}.provisionCopy(ctx, changes, starter.restoreOnOwnBranch)
