@@ -48,7 +48,7 @@ func confirmed[Req, Resp any](ctx context.Context, method rpc.Method[Req, Resp],
 }
 
 var (
-	errNotAsked = errors.New("Nothing was done: pass --yes to go ahead") //nolint:staticcheck // it is a line of its own
+	errNotAsked = errors.New("Nothing was done: pass --yes to go ahead")
 	errDeclined = errors.New("nothing was done")
 )
 

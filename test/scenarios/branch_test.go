@@ -71,6 +71,35 @@ func TestASessionIsSyncedWhetherItRunsOrNot(t *testing.T) {
 	})
 }
 
+func TestAStopAfterASyncWasKilledArchivesTheWorkAsItWas(t *testing.T) {
+	// In the middle of the rebase, this hook kills Git and the host that runs it. A container's worker is process 1, which only the engine can kill.
+	const hook = `rm "$0"; above=$(ps -o ppid= -p $PPID 2>/dev/null || cut -d" " -f4 /proc/$PPID/stat); test $above != 1 || { touch .git/held; exec sleep 600; }; kill -9 $above $PPID`
+	const look = "git branch --show-current; git log --format=%s; git status --short; git stash list; cat mine"
+	onEveryTarget(t, func(t *testing.T, w *targetWorld) {
+		s := w.start()
+		before := w.sh(s.ID, "echo 1 >mine; git add mine; git commit -qm Mine; echo 2 >>mine; git add mine; echo 3 >>mine; "+look)
+		w.sh(s.ID, "h=$(git rev-parse --git-path hooks); mkdir -p $h; echo '"+hook+"' >$h/post-checkout; chmod +x $h/post-checkout")
+		w.teammatePushes("one", "1")
+		sync := w.Command("sync", s.ID)
+		if err := sync.Start(); err != nil {
+			t.Fatal(err)
+		}
+		if w.engine != nil {
+			w.sh(s.ID, "until test -f .git/held; do sleep 0.1; done")
+			engines.Output(t, w.engine.Command(t, "kill", engines.Output(t, w.engine.Command(t, "ps", "--quiet", "--filter", "name="+s.ID))))
+		}
+		if sync.Wait() == nil {
+			t.Fatal("the sync was not killed")
+		}
+		w.Mj("stop", s.ID)
+		w.resume(s.ID)
+		if got := w.sh(s.ID, look); got != before {
+			t.Errorf("the session has\n%s\nand had\n%s", got, before)
+		}
+		w.Mj("sync", s.ID)
+	})
+}
+
 func TestASyncOfAllSaysWhichSessionsItLeft(t *testing.T) {
 	t.Parallel()
 	w := bareWorld(t)

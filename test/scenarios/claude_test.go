@@ -46,8 +46,8 @@ func TestALongRequestIsWrappedBetweenWordsAt80Columns(t *testing.T) {
 	u.WaitStatus(u.launch("[[sh touch "+strings.Repeat("filename ", 10)+"last]]"), "waiting")
 	me := u.Attach()
 	me.Resize(80, 24)
-	u.WaitFormat(me.Pane(), "#{pane_width}", "80")
-	me.Enter("clear; " + strings.Join(u.Command("approvals").Args, " "))
+	const resized = "until stty size | grep -q ' 80$'; do :; done; " // tmux tells a pane a moment later
+	me.Enter(resized + "clear; " + strings.Join(u.Command("approvals").Args, " "))
 	me.WaitFor("│ touch filename", "↪ filename filename filename last")
 	me.Enter("clear")
 	me.WaitGone("↪")
