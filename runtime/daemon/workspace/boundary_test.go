@@ -169,3 +169,12 @@ func TestACheckoutThatMovesLearnsWhetherCaseCounts(t *testing.T) {
 	_, dir, _ = b.move(w, remoteZone, RestoreOptions{})
 	b.equal(b.sh(dir, "git config core.ignorecase"), folds)
 }
+
+func TestAJournalFromAContainerIsNotActedOnHere(t *testing.T) {
+	b := newFixture(t)
+	w, _ := b.clone("s", "")
+	w, dir, _ := b.move(w, containerZone, RestoreOptions{})
+	b.sh(dir, "git init -q lib; mkdir lib/.git/mj-landing; echo made up | tee lib/.git/mj-landing/update >lib/.git/mj-sync") // at the top, an honest worker would settle them
+	_, dir, _ = b.move(w, localZone, RestoreOptions{})
+	b.equal(b.sh(dir, "find lib/.git -name HEAD -o -name mj-landing -o -name mj-sync"), "lib/.git/HEAD")
+}

@@ -100,7 +100,7 @@ func (c *Checkout) Writer() git.Runner {
 
 // Settle finishes or undoes an update that a killed process left in the checkout whose top is dir.
 func Settle(ctx context.Context, dir string) error {
-	if !disk.Exists(filepath.Join(dir, ".git", journalDir)) {
+	if !disk.Exists(filepath.Join(dir, ".git", JournalDir)) {
 		return nil
 	}
 	c, err := Find(ctx, dir, "")

@@ -44,7 +44,8 @@ type RefMove struct{ Name, Old, New string }
 // A journal makes the updates of one checkout, whose lock the caller holds.
 type journal struct{ *Checkout }
 
-const journalDir = "mj-landing"
+// JournalDir is in a Git directory while an update is under way.
+const JournalDir = "mj-landing"
 
 // The files of a journal. The others in it are the old files, named by their position in Files.
 const (
@@ -56,7 +57,7 @@ const (
 // indexLockText is the content of our lock on the index. It tells that from a lock of Git's.
 const indexLockText = "`mj land` is changing this checkout. If it was interrupted, run it again.\n"
 
-func (j journal) file(name string) string { return filepath.Join(j.ownDir, journalDir, name) }
+func (j journal) file(name string) string { return filepath.Join(j.ownDir, JournalDir, name) }
 func (j journal) oldFile(i int) string    { return j.file(strconv.Itoa(i)) }
 func (j journal) index() string           { return filepath.Join(j.ownDir, "index") }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/apply"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/clone"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/git"
@@ -85,6 +86,7 @@ func (u *unpacker) disarm(ctx context.Context, dir string) (err error) {
 		err = u.drop(in("commondir"))
 	}
 	return errors.Join(err, u.dropLinks(dir), u.dropHooks(in("hooks")), u.drop(in("objects/info/alternates")), u.drop(in("remotes")), u.drop(in("branches")),
+		u.drop(in(apply.JournalDir)), u.drop(in(path.Base(protocol.SyncJournal))), // settling one writes the files that it names
 		u.disarmConfig(ctx, in("config")), u.disarmConfig(ctx, in("config.worktree")), u.disarmRebase(in("rebase-merge")))
 }
 
