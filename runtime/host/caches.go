@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"time"
 
@@ -9,7 +10,9 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/host/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/host/engine/containers"
 	"github.com/tmux-mj/tmux-mj/runtime/host/engine/driver"
+	"github.com/tmux-mj/tmux-mj/runtime/host/project"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/wire"
 )
 
 // volumeTimeout leaves Docker time to measure or delete a large cache.
@@ -17,7 +20,7 @@ const volumeTimeout = 2 * time.Minute
 
 // docker returns the one engine that keeps build caches itself, if it runs.
 func (h *host) docker(ctx context.Context) (driver.CacheKeeper, bool) {
-	if report, err := h.probeEngine(ctx, engine.Docker); err != nil || !report.Available {
+	if !h.runs(ctx, engine.Docker) {
 		return nil, false
 	}
 	return h.containers[engine.Docker].(*containers.Engine).CacheKeeper()
@@ -26,9 +29,14 @@ func (h *host) docker(ctx context.Context) (driver.CacheKeeper, bool) {
 func (h *host) volumes(ctx context.Context, _ rpc.None) (all []api.Footprint, err error) {
 	ctx, cancel := context.WithTimeout(ctx, volumeTimeout)
 	defer cancel()
+	for _, e := range h.containers {
+		if e, ok := e.(*containers.Engine); ok {
+			all = append(all, e.Spares()...)
+		}
+	}
 	keeper, ok := h.docker(ctx)
 	if !ok {
-		return nil, nil
+		return all, nil
 	}
 	sizes, err := keeper.Caches(ctx, h.owner)
 	for dir, size := range sizes {
@@ -37,11 +45,21 @@ func (h *host) volumes(ctx context.Context, _ rpc.None) (all []api.Footprint, er
 	return all, err
 }
 
-func (h *host) collectVolumes(ctx context.Context, _ rpc.None) (rpc.None, error) {
+func (h *host) collectVolumes(ctx context.Context, wanted wire.CollectRequest) (_ rpc.None, err error) {
 	ctx, cancel := context.WithTimeout(ctx, volumeTimeout)
 	defer cancel()
-	if keeper, ok := h.docker(ctx); ok {
-		return rpc.None{}, keeper.CollectCaches(ctx, h.owner)
+	for kind, e := range h.containers {
+		if e, ok := e.(*containers.Engine); ok && e.HasMadeSpares() && h.runs(ctx, kind) {
+			err = errors.Join(err, e.CollectSpares(ctx, wanted.Projects, project.SpareLifetime))
+		}
 	}
-	return rpc.None{}, nil
+	if keeper, ok := h.docker(ctx); ok {
+		err = errors.Join(err, keeper.CollectCaches(ctx, h.owner))
+	}
+	return rpc.None{}, err
+}
+
+func (h *host) runs(ctx context.Context, kind engine.Kind) bool {
+	report, err := h.probeEngine(ctx, kind)
+	return err == nil && report.Available
 }

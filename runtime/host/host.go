@@ -74,6 +74,7 @@ func (h *host) server() *rpc.Server {
 	wire.Smoke.Handle(s, h.smoke)
 	wire.Volumes.Handle(s, h.volumes)
 	wire.CollectVolumes.Handle(s, h.collectVolumes)
+	wire.MakeSpareVolume.Handle(s, h.makeSpareVolume)
 	wire.Start.Handle(s, h.start)
 	wire.Halt.Handle(s, h.halt)
 	wire.Remove.Handle(s, h.remove)

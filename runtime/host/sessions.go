@@ -55,7 +55,7 @@ func (h *host) start(ctx context.Context, req wire.StartRequest) (started wire.S
 	if b, ok := e.(*bare.Engine); ok {
 		spec.Worker, started.StateDir = h.self, b.StateDir(spec.Session)
 	} else {
-		started.StateDir = engine.StateDir
+		started.StateDir, spec.Spare = engine.StateDir, engine.Spare{Project: req.Project, Key: req.SpareKey}
 		if spec.Worker, err = h.worker(req.Worker); err != nil {
 			return started, err
 		}
@@ -140,7 +140,7 @@ func (h *host) list(ctx context.Context, prefix string) (all []wire.Place, failu
 		if !row.Container {
 			place.Prefix = prefix
 		}
-		if report, err := h.probeEngine(ctx, row.Kind); err != nil || !report.Available {
+		if !h.runs(ctx, row.Kind) {
 			continue
 		}
 		e, err := h.engine(place)

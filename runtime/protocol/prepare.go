@@ -49,5 +49,6 @@ type Outputs struct {
 // An UnpackRequest names a pack as the worker sees it.
 type UnpackRequest struct {
 	Pack      string   `json:"pack"`
+	Spare     string   `json:"spare,omitempty"` // where [FillSpare] may have unpacked it already
 	Checkouts []string `json:"checkouts"`
 }

@@ -34,6 +34,10 @@ type Listing struct {
 type FileRequest struct {
 	Files   []EntryID `json:"files"`
 	Content bool      `json:"content,omitempty"`
+
+	// With Objects, the files are Git's packs and their indexes. A Restore then gets a size, and a pack
+	// of just those objects. The size is 0 if they could not be read.
+	Objects []string `json:"objects,omitempty"`
 }
 
 // ErrTooManyIgnored means that the ignored files are too large for one archive.
@@ -49,10 +53,19 @@ type RestoreRequest struct {
 type Destination struct {
 	TreeDir
 	Links  map[int]string `json:"links,omitempty"` // files of the store to hard-link, by entry index
+	Nearby Nearby         `json:"nearby,omitzero"`
 	Moved  bool           `json:"moved,omitempty"` // some of its files come from another zone
 	Disarm bool           `json:"disarm,omitempty"`
 	Repair bool           `json:"repair,omitempty"` // worktrees outside it still point to its old path
 	View   bool           `json:"view,omitempty"`   // only Git will look, so unchanged files are not needed
+}
+
+// Nearby names repositories on a destination's machine that may have its Git objects, so that those need not be sent.
+type Nearby struct {
+	// A file of theirs is taken if it is the same as the archived one.
+	GitDirs []string `json:"git_dirs,omitempty"`
+	// AreMirrors means that they hold only what the remote has had. All their objects may then replace an archived pack.
+	AreMirrors bool `json:"are_mirrors,omitempty"`
 }
 
 // ErrBusy means that a file changed during a Snapshot. The call may be tried again.

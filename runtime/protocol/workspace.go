@@ -70,6 +70,7 @@ type CloneBundleRequest struct {
 	Git     []GitSetup `json:"git,omitempty"` // for each repository
 	Bundle  Bundle     `json:"bundle"`
 	Mirrors string     `json:"mirrors"`
+	Spare   string     `json:"spare,omitempty"` // the directory that [FillSpare] makes
 	Session string     `json:"session"`
 	Env     []string   `json:"env,omitempty"`
 	Branch  Branch     `json:"branch,omitzero"`

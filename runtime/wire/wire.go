@@ -7,6 +7,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/host/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
 
@@ -27,10 +28,10 @@ const (
 	PutWorker    rpc.Duplex[string, rpc.None]              = "put-worker" // a build of mj-worker, by its SHA-256
 )
 
-// The calls about build caches that an engine keeps in place of a directory.
+// The calls about spare volumes, and the build caches that an engine keeps in place of a directory.
 const (
 	Volumes        rpc.Method[rpc.None, []api.Footprint] = "volumes"
-	CollectVolumes rpc.Method[rpc.None, rpc.None]        = "collect-volumes" // those whose directory has been collected
+	CollectVolumes rpc.Method[CollectRequest, rpc.None]  = "collect-volumes" // call it after [CollectCaches]
 )
 
 // The calls about sessions' environments. [engine.Engine] has their contract.
@@ -85,6 +86,8 @@ type StartRequest struct {
 	// project whose build cache it shares.
 	Worker  string `json:"worker,omitempty"`
 	Project string `json:"project,omitempty"`
+	// SpareKey is a hash of all that a spare volume depends on. A new container takes the project's spare that has it.
+	SpareKey string `json:"spare_key,omitempty"`
 
 	Port  int   `json:"port,omitempty"`  // the first of the ports that the session has already
 	Taken []int `json:"taken,omitempty"` // the first ports of the machine's other sessions
@@ -103,6 +106,7 @@ const (
 const (
 	BuildCache = "/opt/mj/cache"
 	Mirrors    = "/opt/mj/mirrors"
+	SpareDir   = engine.WorkspaceDir + "/" + protocol.SpareName
 )
 
 // An Environment has a note that lets a daemon with no store adopt it.

@@ -66,9 +66,11 @@ const (
 	// ReadGitmodules returns the .gitmodules on the default branch of a bundle's first repository. It waits for
 	// a [Mirror] that is running, and fetches only if the machine has no copy.
 	ReadGitmodules rpc.Method[MirrorRequest, gitconfig.Settings] = "workspace.read-gitmodules"
-	// MakeSpare checks out a large project ahead of its next session, if the disk
-	// has room. It takes as long as a checkout, so call it in the background.
+	// MakeSpare checks out a large project ahead of its next sessions, if the disk
+	// has room. It takes as long as those checkouts, so call it in the background.
 	MakeSpare rpc.Method[SpareRequest, rpc.None] = "workspace.stock"
+	// MakeSpareVolume is MakeSpare for the project's next container.
+	MakeSpareVolume rpc.Method[SpareVolumeRequest, rpc.None] = "workspace.make-spare-volume"
 	// ListCaches measures the caches, and the spare checkouts of the given projects.
 	ListCaches rpc.Method[[]Clones, []api.Footprint] = "workspace.caches"
 	// CollectCaches removes idle caches and spares, and what a crash left half deleted.
@@ -79,6 +81,13 @@ const (
 type SpareRequest struct {
 	Clones  Clones `json:"clones"`
 	AnySize bool   `json:"any_size,omitempty"` // it need not be large
+}
+
+// A SpareVolumeRequest describes a container that could take the volume, and its clone.
+type SpareVolumeRequest struct {
+	Start  StartRequest                `json:"start"`
+	Clone  protocol.CloneBundleRequest `json:"clone"`
+	Recipe string                      `json:"recipe,omitempty"` // of the prepared dependencies that it should hold too
 }
 
 type MirrorRequest struct {

@@ -21,6 +21,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/rebase"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/restore"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/snapshot"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/volume"
 )
 
 // ServeCopy adds the calls that read a session's files, for a copy of them that is only looked at.
@@ -54,5 +55,8 @@ func serve(s *rpc.Server, settle settler) {
 	protocol.CopyIncluded.Handle(s, clone.ReceiveIncluded)
 	protocol.PackOutputs.Handle(s, prepare.Pack)
 	protocol.UnpackOutputs.Handle(s, prepare.Unpack)
+	protocol.FillSpare.Handle(s, volume.FillSpare)
+	protocol.RemoveSpare.Handle(s, volume.RemoveSpare)
+	protocol.EmptyVolume.Handle(s, volume.Empty)
 	protocol.Measure.Handle(s, disk.Measure)
 }

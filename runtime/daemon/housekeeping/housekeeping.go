@@ -44,7 +44,7 @@ func (d Disks) collect(ctx context.Context, asked bool) error {
 		if inUse := InUse(d.Registry, machine.ID); machine.Reachable && (asked || machine.ID == api.LocalMachine || len(inUse.Projects) > 0) {
 			host := d.Fleet.Host(machine.ID)
 			_, cachesErr := wire.CollectCaches.Call(ctx, host, inUse)
-			_, volumesErr := wire.CollectVolumes.Call(ctx, host, rpc.None{})
+			_, volumesErr := wire.CollectVolumes.Call(ctx, host, inUse)
 			_, outputsErr := wire.CollectOutputs.Call(ctx, host, rpc.None{})
 			err = errors.Join(err, cachesErr, volumesErr, outputsErr, install.Collect(ctx, host))
 		}

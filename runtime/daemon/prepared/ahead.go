@@ -24,29 +24,42 @@ import (
 	"github.com/tmux-mj/tmux-mj/state/archive"
 )
 
-// MakeAhead sees, in the background, that the project's next session on the target of p will find
+// MakeAhead readies, in the background, what the project's next session on the target of p can take: a spare, and
 // a result. p is the approved plan of s, which has just started and needed the result with that key.
-// It waits until s has run the command itself, if it must, and does nothing if that failed.
 func (o *Outputs) MakeAhead(s *registry.Session, p *plan.Plan, key string) {
-	if isNew := p.Draft.Archive == nil && p.ForkOf == nil; !isNew || key == "" {
-		return
+	at, next := s.Record().Site, *p
+	var recipe string
+	if o.Command(p, at) != nil {
+		recipe = o.recipe(p, at)
 	}
-	needed := wire.OutputsID{Recipe: o.recipe(p, s.Record().Site), Key: key}
-	next := *p
+	o.Tasks.Go(func(ctx context.Context) {
+		awaitResult := sync.OnceValue(func() string {
+			if err := o.makeResult(ctx, s, next, wire.OutputsID{Recipe: recipe, Key: key}); err != nil && ctx.Err() == nil {
+				log.Printf("prepare %s: %v", nameOfResult(p), err)
+			}
+			return recipe
+		})
+		if err := o.Sites.Open(at, p.Draft.Source.Key).PrepareNext(ctx, p.Contents, awaitResult); err != nil && ctx.Err() == nil {
+			log.Printf("make a spare for %s: %v", nameOfResult(p), err)
+		}
+		if key != "" {
+			awaitResult()
+		}
+	})
+}
+
+// makeResult waits until s has run the command itself, if it must, and does nothing if that failed.
+func (o *Outputs) makeResult(ctx context.Context, s *registry.Session, next plan.Plan, needed wire.OutputsID) error {
+	r := s.WaitUntil(ctx, func(r record.Record) bool { return r.Detail != protocol.PrepareDetail })
+	awaitAgent(ctx, s)
+	if isNew := next.Draft.Archive == nil && next.ForkOf == nil; !isNew || needed.Key == "" || r.Detail == string(protocol.ErrPrepareFailed) {
+		return nil
+	}
 	next.Draft.ID = record.NewID()
 	c := &next.Contents
 	c.Start, c.Branch, c.Here = "", protocol.Branch{}, false
-	c.Project.Clones.Project = "" // so it has no spare checkout to take, and leaves that to the session
-	o.Tasks.Go(func(ctx context.Context) {
-		r := s.WaitUntil(ctx, func(r record.Record) bool { return r.Detail != protocol.PrepareDetail })
-		if r.Detail == string(protocol.ErrPrepareFailed) {
-			return
-		}
-		awaitAgent(ctx, s)
-		if err := o.makeUnlessReady(ctx, &next, needed); err != nil && ctx.Err() == nil {
-			log.Printf("prepare %s: %v", nameOfResult(p), err)
-		}
-	})
+	c.Project.Clones.Project = "" // so it has no spare checkout to take, and leaves those to sessions
+	return o.makeUnlessReady(ctx, &next, needed)
 }
 
 // awaitAgent leaves the machine to an agent until it has started. Some agents never say that they have.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/fleet"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/site"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 )
 
 // A scratchSite is where a result is made ahead. It has no record, and never an agent.
@@ -48,11 +49,7 @@ func (s ScratchSites) add(scratch scratchSite) error {
 
 // remove syncs the directory, since a session may take the id next, and its site must never be taken for a scratch site.
 func (s ScratchSites) remove(id string) error {
-	dir, err := os.Open(string(s))
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.RemoveAll(s.file(id)), dir.Sync(), dir.Close())
+	return errors.Join(os.RemoveAll(s.file(id)), disk.SyncDir(string(s)))
 }
 
 func (o *Outputs) open(scratch scratchSite) site.Environment {

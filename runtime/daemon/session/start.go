@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"sync"
 	"time"
 
@@ -96,12 +95,6 @@ func (s starter) provision(ctx context.Context, event record.Event, fill filler)
 			s.op.openWindow(ctx, s.plan.Caller)
 		}
 		s.op.Outputs.MakeAhead(s.op.Session, s.plan, neededResult)
-		env := s.op.environment(s.op.Record().Site)
-		s.op.Tasks.Go(func(ctx context.Context) {
-			if err := env.PrepareNext(ctx, s.plan.Contents); err != nil && ctx.Err() == nil {
-				log.Printf("prepare for the next session of %s: %v", s.plan.Project, err)
-			}
-		})
 	case s.op.Record().Phase.IsProvisioning():
 		if ctx.Err() != nil {
 			err = errors.New("it was cancelled")
@@ -187,7 +180,7 @@ func (s starter) readySite(ctx context.Context) (agentEnv []string, err error) {
 	at, err := s.op.environment(s.op.Record().Site).Download(ctx, false)
 	if err == nil {
 		options := s.op.siteOptions
-		options.OwnClone, options.FailIfFull = s.plan.OwnClone, s.plan.FailIfFull
+		options.OwnClone, options.FailIfFull, options.For = s.plan.OwnClone, s.plan.FailIfFull, &s.plan.Contents
 		at, err = s.op.startWorker(ctx, at, options)
 	}
 	if err != nil {

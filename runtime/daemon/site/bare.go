@@ -10,6 +10,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/workspace"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/clone"
 )
 
 // A bare site is a plain process on its machine. The worker, the harness and the
@@ -52,11 +53,15 @@ func (b bare) Clone(ctx context.Context, c Contents, _ func() error) (protocol.C
 }
 
 func (b bare) RestoreOptions(c Contents) workspace.RestoreOptions {
-	return workspace.RestoreOptions{Personal: workspace.SettingsForLocalRestore(c.Project), Clones: c.Project.Clones}
+	sources := workspace.Sources{Spare: clone.SpareDir(c.Project.Clones)}
+	if c.Project.GitDir != "" && !b.at.IsLocalBare() { // here the archive's own files are linked
+		sources.Nearby.GitDirs = []string{c.Project.GitDir}
+	}
+	return workspace.RestoreOptions{Personal: workspace.SettingsForLocalRestore(c.Project), Sources: []workspace.Sources{sources}}
 }
 
-// PrepareNext makes a spare checkout.
-func (b bare) PrepareNext(ctx context.Context, c Contents) error {
+// PrepareNext makes spare checkouts.
+func (b bare) PrepareNext(ctx context.Context, c Contents, _ func() string) error {
 	if c.Project.Top == "" || b.at.Clone() == "" {
 		return nil
 	}

@@ -117,13 +117,7 @@ func (c container) cloneFromMirrors(ctx context.Context, contents Contents, read
 	if err := ready(); err != nil {
 		return none, err
 	}
-	bundle.Repositories = slices.Clone(bundle.Repositories)
-	for i, r := range bundle.Repositories {
-		bundle.Repositories[i].URL, bundle.Repositories[i].PushURL = gitconfig.WithoutPassword(r.URL), gitconfig.WithoutPassword(r.PushURL)
-	}
-	req := protocol.CloneBundleRequest{
-		Bundle: bundle, Branch: contents.Branch, Git: contents.Git, Mirrors: wire.Mirrors, Session: c.at.Place.Session, Env: slices.Concat(c.GitEnv(), c.targetEnv(contents)),
-	}
+	req := c.cloneRequest(contents)
 	if err := deliver(ctx, mirrored.Dir, &req); err != nil {
 		return none, err
 	}
@@ -135,6 +129,19 @@ func (c container) cloneFromMirrors(ctx context.Context, contents Contents, read
 	notices, err := c.sendIncluded(ctx, contents)
 	cloned.Notices = slices.Concat(mirrored.Notices, cloned.Notices, notices)
 	return cloned, err
+}
+
+// cloneRequest holds no password, since it goes into the container.
+func (c container) cloneRequest(contents Contents) protocol.CloneBundleRequest {
+	bundle := contents.Bundle
+	bundle.Base, bundle.Repositories = contents.Start, slices.Clone(bundle.Repositories)
+	for i, r := range bundle.Repositories {
+		bundle.Repositories[i].URL, bundle.Repositories[i].PushURL = gitconfig.WithoutPassword(r.URL), gitconfig.WithoutPassword(r.PushURL)
+	}
+	return protocol.CloneBundleRequest{
+		Bundle: bundle, Branch: contents.Branch, Git: contents.Git, Mirrors: wire.Mirrors, Spare: wire.SpareDir,
+		Session: c.at.Place.Session, Env: slices.Concat(c.GitEnv(), c.targetEnv(contents)),
+	}
 }
 
 // sendIncluded sends the files that .worktreeinclude names, if the user has agreed.
@@ -159,10 +166,14 @@ func (c container) sendIncluded(ctx context.Context, contents Contents) (notices
 }
 
 func (c container) RestoreOptions(contents Contents) workspace.RestoreOptions {
-	return workspace.RestoreOptions{Personal: contents.Bundle.Personal}
+	options := workspace.RestoreOptions{Personal: contents.Bundle.Personal}
+	for _, r := range contents.Bundle.Repositories {
+		files, objects := clone.SpareOf(wire.SpareDir, r)
+		nearby := protocol.Nearby{GitDirs: []string{objects, path.Join(wire.Mirrors, clone.MirrorName(r))}, AreMirrors: true}
+		options.Sources = append(options.Sources, workspace.Sources{Spare: files, Nearby: nearby})
+	}
+	return options
 }
-
-func (c container) PrepareNext(context.Context, Contents) error { return nil }
 
 func (c container) Files() workspace.Workspace {
 	w := c.files(c.Worker())

@@ -46,8 +46,9 @@ type Environment interface {
 	RestoreOptions(c Contents) workspace.RestoreOptions
 	// Stage brings a harness and a copy of its profile.
 	Stage(ctx context.Context, req harness.Request) (harness.Launch, error)
-	// PrepareNext does work that speeds up the project's next session. It may be slow.
-	PrepareNext(ctx context.Context, c Contents) error
+	// PrepareNext does work that speeds up the project's next session. It may be slow. It can call
+	// awaitResult to wait for the project's prepared dependencies, and get their recipe or "".
+	PrepareNext(ctx context.Context, c Contents, awaitResult func() (recipe string)) error
 
 	// Worker returns the way to the session's worker.
 	Worker() rpc.Dialer
@@ -82,6 +83,9 @@ type ProvisionOptions struct {
 	FailIfFull bool  // return api.ErrNoRoom in place of waiting for a quota
 	MayGiveUp  bool  // count the site as away if it has long waited for anything but a quota
 	Refresh    bool  // pull the image, where Download can't
+
+	// For is what a new site is about to be filled with, so that it can take a spare of that. It may be nil.
+	For *Contents
 
 	// AtMost lowers the size of an environment that is made anew for each worker. Its zero fields lower nothing.
 	AtMost api.Size
@@ -209,9 +213,11 @@ func (h hosted) remove(ctx context.Context) error {
 // start has the host run a worker. For a container, worker is the SHA-256 of its build.
 func (h hosted) start(ctx context.Context, worker string, options ProvisionOptions) (Site, []string, error) {
 	at := h.at
-	started, err := wire.Start.Call(ctx, h.host(), wire.StartRequest{
-		Place: at.Place, Spec: at.Spec, Worker: worker, Project: h.project, Port: at.Port, Taken: options.TakenPorts,
-	})
+	req := wire.StartRequest{Place: at.Place, Spec: at.Spec, Worker: worker, Project: h.project, Port: at.Port, Taken: options.TakenPorts}
+	if options.For != nil {
+		req.SpareKey = h.spareKey(*options.For)
+	}
+	started, err := wire.Start.Call(ctx, h.host(), req)
 	if err == nil {
 		at.StateDir, at.Socket, at.Port = started.StateDir, started.Socket, started.Port
 	}

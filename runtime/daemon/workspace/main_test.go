@@ -173,7 +173,7 @@ func (b *fixture) move(w Workspace, to Zone, opts RestoreOptions) (Workspace, st
 	}
 	w.Zone, w.Checkouts = to, []protocol.Checkout{{Dir: dir}}
 	if to == localZone {
-		opts.Clones = wire.Clones{Project: b.source, Dir: filepath.Dir(dir)}
+		opts.Sources = []Sources{{Spare: clone.SpareDir(wire.Clones{Project: b.source, Dir: filepath.Dir(dir)})}}
 	}
 	r, err := w.Restore(b.ctx, stopped.Archive, opts)
 	b.ok(err)

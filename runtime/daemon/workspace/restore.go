@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
-	"github.com/tmux-mj/tmux-mj/runtime/rpc"
-	"github.com/tmux-mj/tmux-mj/runtime/wire"
-	"github.com/tmux-mj/tmux-mj/runtime/workspace/clone"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitconfig"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/phrase"
 	"github.com/tmux-mj/tmux-mj/state/archive"
@@ -27,7 +22,7 @@ type RestoreOptions struct {
 	CarryIgnored bool
 	Personal     gitconfig.Settings // settings to add to each checkout that changes zone, unless it has them
 	Meta         json.RawMessage    // for the archive that a restore may write
-	Clones       wire.Clones        // where to look for a spare checkout
+	Sources      []Sources          // for each checkout, or for none
 
 	// Clone makes a new checkout if the archive has no repository for one, because that was lost
 	// before its first checkpoint.
@@ -38,6 +33,22 @@ type RestoreOptions struct {
 	DropConversation bool
 	// Verified means that this operation has just checked every payload of the archive.
 	Verified bool
+}
+
+// Sources are what a machine may have of a checkout already.
+type Sources struct {
+	Spare  string
+	Nearby protocol.Nearby
+}
+
+// sourcesOf returns those for a tree, which are empty unless it is a checkout.
+func (o RestoreOptions) sourcesOf(tree string) Sources {
+	for i, s := range o.Sources {
+		if tree == checkoutTree(i) {
+			return s
+		}
+	}
+	return Sources{}
 }
 
 // Restored is the result of a restore.
@@ -103,6 +114,7 @@ func (w Workspace) Restore(ctx context.Context, from archive.Ref, opts RestoreOp
 		moved = moved || !slices.Equal(before, outermost(t.Withheld))
 		p.add(source, *t, to, w.Zone == localZone, w.Zone.distrusts(t))
 		added := &p.Destinations[len(p.Destinations)-1]
+		added.Spare, added.Nearby = opts.sourcesOf(to.Name).Spare, opts.sourcesOf(to.Name).Nearby
 		added.Moved = t.Zone != w.Zone.String() || len(before) > 0
 		added.Repair = to.Clone && t.Zone == w.Zone.String() && !added.Disarm && string(t.Dir) != to.Dir
 		p.replace(configs)
@@ -145,7 +157,6 @@ func (w Workspace) treeDirsToRestore(m *archive.Manifest, opts RestoreOptions, r
 		case !to.IsCheckout():
 			treeDirs = append(treeDirs, to)
 		case hasRepository(t):
-			to.Spare = clone.SpareDir(opts.Clones)
 			treeDirs, r.Checkouts = append(treeDirs, to), append(r.Checkouts, protocol.Checkout{Dir: to.Dir, Base: t.Base})
 		default:
 			checkout, err := opts.Clone(i)
@@ -252,56 +263,4 @@ func partitionIgnored(t *archive.Tree, to Zone, carry bool) (displaced []string)
 	slices.SortFunc(entries, func(a, b archive.Entry) int { return cmp.Compare(a.Path, b.Path) })
 	t.Entries, t.Withheld = entries, withheld
 	return displaced
-}
-
-// A delivery is a restore that the daemon is about to send.
-type delivery struct {
-	protocol.RestoreRequest
-	replacements []replacement
-}
-
-func (p *delivery) add(source *archive.Reader, t archive.Tree, to protocol.TreeDir, link, disarm bool) {
-	d := protocol.Destination{TreeDir: to, Disarm: disarm, Links: map[int]string{}}
-	for i, e := range t.Entries {
-		if link && e.Kind == archive.Object && e.Pack == "" {
-			d.Links[i] = source.File(e.Payload)
-		}
-	}
-	t.Withheld = nil
-	p.Trees, p.Destinations = append(p.Trees, t), append(p.Destinations, d)
-}
-
-func (p *delivery) deliver(ctx context.Context, dial rpc.Dialer, source *archive.Reader) (notices []string, err error) {
-	notices, err = protocol.Restore.Call(ctx, dial, rpc.None{}, func(s *rpc.Stream) error {
-		w := protocol.NewStream(s)
-		if err := protocol.WriteMessage(w, p.RestoreRequest); err != nil {
-			return err
-		}
-		for {
-			d, err := protocol.ReadMessage[protocol.FileRequest](w)
-			if errors.Is(err, io.EOF) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			for _, at := range d.Files {
-				e, err := at.Lookup(p.Trees)
-				if i := slices.IndexFunc(p.replacements, func(e replacement) bool { return e.at == at }); i >= 0 {
-					_, err = w.Write(p.replacements[i].content)
-				} else if err == nil {
-					err = source.Copy(w.Writer, e.Payload)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			if err := w.Flush(); err != nil {
-				return err
-			}
-		}
-	})
-	for i := range notices {
-		notices[i] = phrase.Printable(notices[i])
-	}
-	return notices, err
 }

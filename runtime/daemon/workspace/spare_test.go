@@ -40,6 +40,28 @@ func TestASpareOfTheSameCommitIsRepairedToo(t *testing.T) {
 	}
 }
 
+func TestASpareIsWrittenAgainWhenTheAttributesHaveChanged(t *testing.T) {
+	b := newFixture(t)
+	b.makeSpare()
+	b.sh(b.source, "echo 'd text eol=crlf' >src/.gitattributes; git add -A; git commit -qm crlf; git push -q")
+	_, dir := b.clone("s", "")
+	b.equal(b.sh(dir, "git status -sb; tr '\\r' R <src/deep/d"), "## mj/s\nfourR")
+}
+
+func TestEachOfARaceTakesASpareOfItsOwn(t *testing.T) {
+	b := newFixture(t)
+	var made, taken []string
+	for _, spare := range clone.Spares(clone.SpareDir(b.inspect(b.source).Clones)) {
+		b.ok(project.MakeSpare(b.ctx, b.source, spare))
+		made = append(made, b.sh(spare, "ls -i src/c"))
+	}
+	for i := range made {
+		_, dir := b.clone(fmt.Sprint(i), "")
+		taken = append(taken, b.sh(dir, "ls -i src/c"))
+	}
+	b.equal(fmt.Sprint(taken), fmt.Sprint(made))
+}
+
 func TestARestoreFromASpareIsLikeAnyOther(t *testing.T) {
 	b := newFixture(t)
 	w, dir := b.clone("s", "")

@@ -82,6 +82,9 @@ func (w Workspace) treeDirs() (treeDirs []protocol.TreeDir) {
 			around.Skip = append(around.Skip, c.Dir+disk.AsideSuffix, filepath.Join(w.ParentDir, ".gitignore"))
 		}
 	}
+	if w.Zone.Container {
+		around.Skip = append(around.Skip, filepath.Join(w.ParentDir, protocol.SpareName))
+	}
 	if w.ParentDir != "" {
 		treeDirs = append(treeDirs, around)
 	}

@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
@@ -87,6 +88,20 @@ type Spec struct {
 	Caches  []Cache     `json:"caches,omitempty"`
 	Storage Storage     `json:"storage,omitzero"`
 	Pod     Pod         `json:"pod,omitzero"`
+
+	// Spare names the spare volume that a new environment takes as its workspace, if there is one.
+	Spare Spare `json:"-"`
+}
+
+// A Spare names a volume that was filled ahead of need, and that no agent has seen.
+type Spare struct {
+	Project string
+	Key     string // a hash of all that its files depend on
+}
+
+// UsesVolume reports whether the workspace would be a volume on an engine of that kind.
+func (s Spec) UsesVolume(kind Kind) bool {
+	return kind.Traits().Volumes && cmp.Or(s.Storage.Kind, VolumeStorage) == VolumeStorage
 }
 
 // A Cache is a directory of ours on this machine, bound into a container.

@@ -9,6 +9,7 @@ type Traits struct {
 
 	Container   bool // takes an image, a bundle, attachments and a size
 	Overlays    bool // an attachment can be writable
+	Volumes     bool // the workspace is a volume, so one can be filled ahead of need
 	Storage     bool // takes workspace_storage
 	HostNetwork bool // takes network = "host"
 	HardMemory  bool // memory once used is not given back, so it can't be overcommitted
@@ -19,8 +20,8 @@ type Traits struct {
 // Matrix has a row for each kind, in the order that pickers list them.
 var Matrix = []Traits{
 	{Kind: Bare, Title: "bare", Boundary: "none"},
-	{Kind: Podman, Title: "Podman", Boundary: "rootless container", Container: true, Overlays: true, HostNetwork: true, NewerCheck: true, Storage: true},
-	{Kind: Docker, Title: "Docker", Boundary: "Docker container", Container: true, Overlays: true, HostNetwork: true},
+	{Kind: Podman, Title: "Podman", Boundary: "rootless container", Container: true, Overlays: true, HostNetwork: true, NewerCheck: true, Volumes: true, Storage: true},
+	{Kind: Docker, Title: "Docker", Boundary: "Docker container", Container: true, Overlays: true, HostNetwork: true, Volumes: true},
 	{Kind: Containerd, Title: "containerd", Boundary: "containerd container", Container: true, Overlays: true, HostNetwork: true, NewerCheck: true},
 	{Kind: Apple, Title: "Apple container", Boundary: "virtual machine", Container: true, HardMemory: true, LatePull: true},
 }

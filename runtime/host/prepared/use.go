@@ -26,6 +26,15 @@ func (c Cache) has(_ context.Context, id wire.OutputsID) (bool, error) {
 	return false, nil
 }
 
+// ReadyPack returns the file of the result that is ready for containers with a recipe, or "".
+func (c Cache) ReadyPack(recipe string) string {
+	ready, err := c.entry(readyPrefix, recipe)
+	if m, ok := ready.read(); err != nil || !ok || !m.Packed || m.Failure != "" {
+		return ""
+	}
+	return ready.pack()
+}
+
 func (c Cache) claim(ctx context.Context, recipe string) (session string, err error) {
 	ready, err := c.entry(readyPrefix, recipe)
 	if err != nil {
@@ -98,7 +107,7 @@ func (c Cache) deliver(ctx context.Context, e entry, m manifest, req wire.UseOut
 		return prepare.MoveIn(e.files(), m.Outputs)
 	}
 	return container.Lend(e.pack(), func(pack string) error {
-		_, err := protocol.UnpackOutputs.Call(ctx, container.Worker(), protocol.UnpackRequest{Pack: pack, Checkouts: req.Checkouts})
+		_, err := protocol.UnpackOutputs.Call(ctx, container.Worker(), protocol.UnpackRequest{Pack: pack, Spare: wire.SpareDir, Checkouts: req.Checkouts})
 		return err
 	})
 }

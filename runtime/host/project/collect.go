@@ -36,8 +36,10 @@ func (c cache) list(ctx context.Context, projects []wire.Clones) (all []api.Foot
 		}
 	}
 	for _, p := range projects {
-		if disk.Exists(clone.SpareDir(p)) {
-			all = append(all, api.Footprint{Kind: "spare", Name: filepath.Base(p.Project), Path: clone.SpareDir(p)})
+		for _, spare := range clone.Spares(clone.SpareDir(p)) {
+			if disk.Exists(spare) {
+				all = append(all, api.Footprint{Kind: "spare", Name: filepath.Base(p.Project), Path: spare})
+			}
 		}
 	}
 	for i := range all {
@@ -64,12 +66,14 @@ func (c cache) collect(_ context.Context, wanted wire.CollectRequest) (_ rpc.Non
 		}
 	}
 	for _, p := range wanted.All() {
-		if spare := clone.SpareDir(p); spare != "" {
-			stale := !slices.Contains(wanted.Used, p) || disk.OlderThan(spare, spareLifetime) || !spareIsUseful(p.Project, 0)
-			if disk.Exists(spare) && stale || disk.OlderThan(spare+disk.PartialSuffix, spareLifetime) {
-				err = errors.Join(err, discard(spare))
+		if first := clone.SpareDir(p); first != "" {
+			for _, spare := range clone.Spares(first) {
+				stale := !slices.Contains(wanted.Used, p) || disk.OlderThan(spare, SpareLifetime) || !spareIsUseful(p.Project, 0)
+				if disk.Exists(spare) && stale || disk.OlderThan(spare+disk.PartialSuffix, SpareLifetime) {
+					err = errors.Join(err, discard(spare))
+				}
 			}
-			err = errors.Join(err, sweep(spare), removeLostOutputs(p.Dir))
+			err = errors.Join(err, sweep(first), removeLostOutputs(p.Dir))
 		}
 		if inProject := filepath.Join(p.Project, clone.UsualDir); p.Project != "" && p.Dir != inProject {
 			err = errors.Join(err, removeUnusedClonesDir(inProject))

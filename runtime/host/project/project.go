@@ -34,7 +34,7 @@ func Serve(s *rpc.Server, d dirs.Dirs) {
 
 	wire.Mirror.Handle(s, cache(d.Cache).mirror)
 	wire.ReadGitmodules.Handle(s, cache(d.Cache).readGitmodules)
-	wire.MakeSpare.Handle(s, makeSpareIfUseful)
+	wire.MakeSpare.Handle(s, makeSpares)
 	wire.ListCaches.Handle(s, cache(d.Cache).list)
 	wire.CollectCaches.Handle(s, cache(d.Cache).collect)
 }

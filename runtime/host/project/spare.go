@@ -8,11 +8,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
-
+	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/clone"
@@ -21,29 +20,57 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitconfig"
 )
 
+// SpareLifetime is how long a spare is kept.
+const SpareLifetime = 24 * time.Hour
+
 const (
-	spareMinFiles = 5000     // with fewer files, a checkout is quick anyway
-	spareMinFree  = 10 << 30 // bytes; a tenth of the disk must be free too
-	spareLifetime = 24 * time.Hour
+	spareMinFiles = 5000    // with fewer files, a checkout is quick anyway
+	sparesMaxSize = 1 << 30 // bytes for all of a project's spares, if there are several
 )
 
-func makeSpareIfUseful(ctx context.Context, req wire.SpareRequest) (none rpc.None, err error) {
-	c, minFiles := req.Clones, uint32(spareMinFiles)
-	if req.AnySize {
-		minFiles = 0
-	}
-	spare := clone.SpareDir(c)
-	if !spareIsUseful(c.Project, minFiles) || !disk.Exists(filepath.Dir(spare)) {
+// makeSpares makes those that are missing, one after another.
+func makeSpares(ctx context.Context, req wire.SpareRequest) (none rpc.None, err error) {
+	top, first := req.Clones.Project, clone.SpareDir(req.Clones)
+	wanted, isLarge := clone.Spares(first), spareIsUseful(top, spareMinFiles)
+	if !disk.Exists(filepath.Dir(first)) || !isLarge && (!req.AnySize || !spareIsUseful(top, 0)) {
 		return none, nil
+	} else if !isLarge {
+		wanted = wanted[:1]
 	}
-	making := flock.New(spare + ".making")
+	making := clone.SpareLock(first)
 	defer making.Close()
-	if mine, err := making.TryLock(); !mine || disk.Exists(spare) {
+	if mine, err := making.TryLock(); !mine {
 		return none, err
 	}
-	return none, MakeSpare(ctx, c.Project, spare)
+	for made := 0; made < 2*len(wanted); made++ { // sessions take them meanwhile
+		missing := slices.IndexFunc(wanted, func(spare string) bool { return !disk.Exists(spare) })
+		if missing < 0 {
+			break
+		}
+		if missing > 0 {
+			if size, err := disk.Measure(ctx, wanted[:1]); err != nil || int64(missing+1)*size > sparesMaxSize {
+				return none, err
+			}
+		}
+		if err := MakeSpare(ctx, top, wanted[missing]); err != nil {
+			return none, err
+		}
+	}
+	return none, nil
 }
 
+// HasManyFiles reports whether the default branches of a bundle's mirrors are worth a spare.
+func HasManyFiles(ctx context.Context, mirrors string, bundle protocol.Bundle) bool {
+	count := 0
+	for _, r := range bundle.Repositories {
+		mirror := git.Runner{Dir: filepath.Join(mirrors, clone.MirrorName(r))}.WithEnv("GIT_DIR=.")
+		names, _ := mirror.Records(ctx, "ls-tree", "-z", "-r", "--name-only", "HEAD") // a missing mirror has none
+		count += len(names)
+	}
+	return count >= spareMinFiles
+}
+
+// MakeSpare checks out the default branch of the project at top.
 func MakeSpare(ctx context.Context, top, spare string) error {
 	source, err := clone.InspectSource(ctx, top)
 	if err != nil {
@@ -71,9 +98,6 @@ func spareIsUseful(top string, minFiles uint32) bool {
 	}
 	defer f.Close()
 	var header [12]byte
-	var stat unix.Statfs_t
-	if _, err := io.ReadFull(f, header[:]); err != nil || unix.Statfs(top, &stat) != nil {
-		return false
-	}
-	return binary.BigEndian.Uint32(header[8:]) >= minFiles && stat.Bavail*uint64(stat.Bsize) >= spareMinFree && stat.Bavail >= stat.Blocks/10
+	_, err = io.ReadFull(f, header[:])
+	return err == nil && binary.BigEndian.Uint32(header[8:]) >= minFiles && disk.HasRoomToSpare(top)
 }

@@ -33,20 +33,20 @@ func MirrorName(r protocol.Repository) string {
 func FromMirrors(ctx context.Context, req protocol.CloneBundleRequest) (all protocol.Cloned, err error) {
 	base := req.Bundle.Base
 	for i, r := range req.Bundle.Repositories {
-		// The mirror may belong to another user. Git checks the owner only if GIT_DIR is not set.
-		c := builder{session: req.Session, remote: "origin", from: git.Runner{Dir: filepath.Join(req.Mirrors, MirrorName(r))}.WithEnv("GIT_DIR=.")}
-		c.config = withOwnPush(append(gitconfig.Settings{{Key: "remote.origin.url", Value: gitconfig.WithoutPassword(r.URL)}, {Key: "remote.origin.fetch", Value: "+refs/heads/*:refs/remotes/origin/*"}}, req.Bundle.Personal...))
-		if r.PushURL != "" && r.PushURL != r.URL {
-			c.config = append(c.config, gitconfig.Setting{Key: "remote.origin.pushurl", Value: gitconfig.WithoutPassword(r.PushURL)})
-		}
-		err := disk.BuildDir(r.Dir, func(partial string) error {
-			if err := gitsetup.WithEnv(req.Git, i, func(env []string) error {
-				c.git = git.In(partial).WithEnv(env...).WithEnv(req.Env...)
-				return c.fromMirror(ctx, base, req.Branch)
-			}); err != nil {
+		c, err := build(req, i, r.Dir, func(c *builder) error {
+			if err := c.chooseFromMirror(ctx, base); err != nil {
 				return err
 			}
-			return markCheckout(partial, req.Session)
+			if req.Spare != "" {
+				files, objects := SpareOf(req.Spare, r)
+				if err := errors.Join(c.startFromSpare(ctx, files), ShareObjects(objects, c.path(""))); err != nil {
+					return err
+				}
+			}
+			if err := c.fillFromMirror(ctx, req.Branch); err != nil {
+				return err
+			}
+			return markCheckout(c.git.Dir, req.Session)
 		})
 		if err != nil {
 			return all, fmt.Errorf("check out %s: %w", gitconfig.WithoutPassword(r.URL), err)
@@ -59,7 +59,57 @@ func FromMirrors(ctx context.Context, req protocol.CloneBundleRequest) (all prot
 	return all, err
 }
 
-func (c *builder) fromMirror(ctx context.Context, base string, want protocol.Branch) (err error) {
+// SpareOf returns where a container's spare has one repository's files, and a Git directory with a copy of its mirror's objects.
+func SpareOf(spare string, r protocol.Repository) (files, gitDir string) {
+	gitDir = filepath.Join(spare, MirrorName(r))
+	return gitDir + ".files", gitDir
+}
+
+// SparesFromMirrors checks out the default branch of each repository in req.Spare, with the settings that [FromMirrors] would use.
+func SparesFromMirrors(ctx context.Context, req protocol.CloneBundleRequest) error {
+	for i, r := range req.Bundle.Repositories {
+		files, gitDir := SpareOf(req.Spare, r)
+		if !disk.Exists(filepath.Join(req.Mirrors, MirrorName(r))) || disk.Exists(files) {
+			continue
+		}
+		if _, err := build(req, i, files, func(c *builder) error {
+			if err := c.chooseFromMirror(ctx, ""); err != nil {
+				return err
+			}
+			if err := c.initObjects(c.from.Dir); err != nil {
+				return err
+			}
+			if err := c.git.ReadTree(ctx, c.commit); err != nil {
+				return err
+			}
+			// The files keep only their index and their commit, as in any spare.
+			return errors.Join(os.Rename(c.path(""), gitDir), c.write("HEAD", c.commit, 0), os.Rename(filepath.Join(gitDir, "index"), c.path("index")))
+		}); err != nil {
+			return fmt.Errorf("check out %s: %w", gitconfig.WithoutPassword(r.URL), err)
+		}
+	}
+	return nil
+}
+
+// build makes dir whole or not at all, by calling fill with a builder for repository i of a bundle.
+func build(req protocol.CloneBundleRequest, i int, dir string, fill func(*builder) error) (*builder, error) {
+	r := req.Bundle.Repositories[i]
+	// The mirror may belong to another user. Git checks the owner only if GIT_DIR is not set.
+	c := &builder{session: req.Session, remote: "origin", from: git.Runner{Dir: filepath.Join(req.Mirrors, MirrorName(r))}.WithEnv("GIT_DIR=.")}
+	c.config = withOwnPush(append(gitconfig.Settings{{Key: "remote.origin.url", Value: gitconfig.WithoutPassword(r.URL)}, {Key: "remote.origin.fetch", Value: "+refs/heads/*:refs/remotes/origin/*"}}, req.Bundle.Personal...))
+	if r.PushURL != "" && r.PushURL != r.URL {
+		c.config = append(c.config, gitconfig.Setting{Key: "remote.origin.pushurl", Value: gitconfig.WithoutPassword(r.PushURL)})
+	}
+	return c, disk.BuildDir(dir, func(partial string) error {
+		return gitsetup.WithEnv(req.Git, i, func(env []string) error {
+			c.git = git.In(partial).WithEnv(env...).WithEnv(req.Env...)
+			return fill(c)
+		})
+	})
+}
+
+// chooseFromMirror reads the mirror's refs, and finds the commit that base names.
+func (c *builder) chooseFromMirror(ctx context.Context, base string) (err error) {
 	head, err := os.ReadFile(filepath.Join(c.from.Dir, "HEAD"))
 	if err != nil {
 		return fmt.Errorf("read the machine's mirror: %w", err)
@@ -93,6 +143,10 @@ func (c *builder) fromMirror(ctx context.Context, base string, want protocol.Bra
 	case len(c.commit) == 64:
 		c.config = append(c.config, gitconfig.Setting{Key: "extensions.objectformat", Value: "sha256"})
 	}
+	return nil
+}
+
+func (c *builder) fillFromMirror(ctx context.Context, want protocol.Branch) error {
 	if err := c.initRepository(c.from.Dir); err != nil {
 		return err
 	}

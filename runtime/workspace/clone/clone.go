@@ -35,10 +35,8 @@ func FromProject(ctx context.Context, req wire.CloneRequest) (protocol.Cloned, e
 	}
 	err := disk.BuildDir(dir, func(partial string) (err error) {
 		c.git = git.In(partial).WithEnv(gitsetup.CloneEnv(source)...).WithEnv(req.Env...)
-		if TakeSpare(ctx, SpareDir(source.Clones), partial) {
-			if err := c.cleanSpare(); err != nil {
-				return err
-			}
+		if err := c.startFromSpare(ctx, SpareDir(source.Clones)); err != nil {
+			return err
 		}
 		var listing errgroup.Group
 		listing.Go(func() (err error) {
@@ -94,8 +92,10 @@ type builder struct {
 	base       string // where the branch's own work begins
 	onto       string // the branch that the start is from, if any
 	ontoRemote string // the remote that has onto, if any
-	checkedOut string // the commit that the files are known to match already
 	notices    []string
+
+	spareCommit  string // what the directory holds already, if it was a spare
+	spareIsWhole bool   // none of those files is missing
 }
 
 func (c *builder) result(dir string) protocol.Checkout {
@@ -151,7 +151,7 @@ func (c *builder) initObjects(gitDir string) error {
 	if own, _ := git.Dirs(c.from.Dir); disk.Exists(filepath.Join(own, git.SparsePatternsFile)) { // each worktree has its own
 		err = errors.Join(err, disk.CopyFile(filepath.Join(own, git.SparsePatternsFile), c.path(git.SparsePatternsFile), 0o666))
 	}
-	return errors.Join(err, shareObjects(gitDir, c.path("")))
+	return errors.Join(err, ShareObjects(gitDir, c.path("")))
 }
 
 func (c *builder) writeRefs() (err error) {
@@ -179,7 +179,10 @@ func (c *builder) checkOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.checkedOut != c.commit {
+	if c.spareCommit != c.commit {
+		err = c.dropSpareIfAttributesChanged(ctx)
+	}
+	if err == nil && (c.spareCommit != c.commit || !c.spareIsWhole) {
 		err = c.git.ReadTree(ctx, "HEAD")
 	}
 	if err != nil && strings.Contains(err.Error(), "git-lfs") && !hasLFS() {
@@ -190,9 +193,9 @@ func (c *builder) checkOut(ctx context.Context) error {
 	return c.fillLFS(ctx)
 }
 
-// shareObjects copies every Git and LFS object from one repository to another, by hard link
+// ShareObjects copies every Git and LFS object from one repository to another, by hard link
 // where possible. The second then does not depend on the first.
-func shareObjects(from, to string) (err error) {
+func ShareObjects(from, to string) (err error) {
 	for range 3 { // a repack removes files only after it has written their replacements
 		err = shareTree(filepath.Join(from, "lfs", "objects"), filepath.Join(to, "lfs", "objects"))
 		for _, dir := range git.ObjectDirs(from) {
@@ -219,9 +222,14 @@ func shareTree(from, to string) error {
 		case !d.Type().IsRegular(), !git.ImmutableFile().MatchString("/objects"+name) && filepath.Ext(name) != ".promisor":
 			return nil
 		}
-		if err := os.Link(path, to+name); err == nil || errors.Is(err, fs.ErrExist) {
-			return nil
-		}
-		return disk.CopyFile(path, to+name, 0o444)
+		return ShareFile(path, to+name)
 	})
+}
+
+// ShareFile hard-links or copies a file that never changes, unless the new path is in use.
+func ShareFile(from, to string) error {
+	if err := os.Link(from, to); err == nil || errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return disk.CopyFile(from, to, 0o444)
 }

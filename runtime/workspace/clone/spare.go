@@ -23,11 +23,9 @@ import (
 // SparePrefix begins the name of a spare: a project's files, checked out in advance with an
 // index and no repository. The next clone or restore takes the spare and writes only what
 // differs. No agent ever uses a spare, but it is still checked against its index.
-const (
-	SparePrefix = ".spare"
-)
+const SparePrefix = ".spare"
 
-// SpareDir returns the path of a project's spare, or "" if the project is on another machine.
+// SpareDir returns the path of a project's first spare, or "" if the project is on another machine.
 func SpareDir(c wire.Clones) string {
 	if c.Project == "" || c.Dir == "" {
 		return ""
@@ -35,22 +33,57 @@ func SpareDir(c wire.Clones) string {
 	return filepath.Join(c.Dir, SparePrefix+"-"+disk.Key(filepath.Base(c.Project), c.Project))
 }
 
-// TakeSpare renames a spare over an empty directory, and reports whether it did. If the spare
-// is still being made, one caller waits for it and the others do not.
-func TakeSpare(ctx context.Context, spare, empty string) bool {
-	if spare == "" {
+// Spares returns the paths that a project's spares can have, given that of the first. There are enough for a usual race.
+func Spares(first string) []string {
+	if first == "" {
+		return nil
+	}
+	return []string{first, first + "-2", first + "-3", first + "-4"}
+}
+
+// SpareLock returns the lock that is held while one of a project's spares is made.
+func SpareLock(first string) *flock.Flock { return flock.New(first + ".making") }
+
+// TakeSpare renames one of a project's spares over an empty directory, and reports whether it
+// did. If the only one is still being made, one caller waits for it and the others do not.
+func TakeSpare(ctx context.Context, first, empty string) bool {
+	take := func(spare string) bool { return unix.Rename(spare, empty) == nil }
+	isPartial := func(spare string) bool { return disk.Exists(spare + disk.PartialSuffix) }
+	spares := Spares(first)
+	if taken := slices.ContainsFunc(spares, take); taken || !slices.ContainsFunc(spares, isPartial) {
+		return taken
+	}
+	claim, making := flock.New(first+".claim"), SpareLock(first)
+	defer claim.Close()
+	if mine, _ := claim.TryLock(); !mine {
 		return false
 	}
-	if disk.Exists(spare + disk.PartialSuffix) {
-		claim, making := flock.New(spare+".claim"), flock.New(spare+".making")
-		defer claim.Close()
-		if mine, _ := claim.TryLock(); !mine {
-			return false
-		}
-		_, _ = making.TryLockContext(ctx, 5*time.Millisecond) // if this fails, so does the rename
+	for ctx.Err() == nil {
+		ended, err := making.TryRLock() // also if its maker was killed
 		making.Close()
+		if taken := slices.ContainsFunc(spares, take); taken || ended || err != nil {
+			return taken
+		}
+		time.Sleep(5 * time.Millisecond)
 	}
-	return unix.Rename(spare, empty) == nil
+	return false
+}
+
+// startFromSpare gives the builder's empty directory the files of a spare, if there is one.
+func (c *builder) startFromSpare(ctx context.Context, first string) error {
+	if !TakeSpare(ctx, first, c.git.Dir) {
+		return nil
+	}
+	return c.cleanSpare()
+}
+
+// dropSpareIfAttributesChanged empties the index, so that every file is written again. Git would
+// keep a file whose blob is the same, even if its line endings or its filter should now differ.
+func (c *builder) dropSpareIfAttributesChanged(ctx context.Context) error {
+	if c.spareCommit == "" || c.git.Run(ctx, "diff-tree", "--quiet", "-r", c.spareCommit, c.commit, "--", ":(glob)**/.gitattributes") == nil {
+		return nil
+	}
+	return errors.Join(os.Remove(c.path("index")), RemoveAllExcept(c.git.Dir, nil, func(archive.Path, *unix.Stat_t) bool { return false }))
 }
 
 // cleanSpare removes the files that were added to a spare or changed in it. Git would leave
@@ -73,8 +106,8 @@ func (c *builder) cleanSpare() error {
 		f, tracked := files[name]
 		return tracked && f.MatchesStat(st) && intact.Add(1) > 0
 	})
-	if commit, _ := os.ReadFile(c.path("HEAD")); intact.Load() == int64(len(files)) {
-		c.checkedOut = string(commit)
+	if commit, _ := os.ReadFile(c.path("HEAD")); git.IsObjectID(string(commit)) {
+		c.spareCommit, c.spareIsWhole = string(commit), intact.Load() == int64(len(files))
 	}
 	// Git would reread every file that is as new as the index.
 	return errors.Join(err, os.Chtimes(c.path("index"), time.Time{}, time.Now()))

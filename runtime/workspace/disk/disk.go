@@ -18,20 +18,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// RemoveAll is os.RemoveAll that also empties read-only directories.
-func RemoveAll(dir string) error {
-	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	unlocking := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700) // for another user's directory, the removal below reports the error
-		}
-		return nil
-	})
-	return errors.Join(unlocking, os.RemoveAll(dir))
-}
-
 func Measure(ctx context.Context, dirs []string) (total int64, err error) {
 	for _, dir := range dirs {
 		err = errors.Join(err, filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
@@ -142,4 +128,19 @@ func FileAbove(top, name string) string {
 		}
 	}
 	return ""
+}
+
+// HasRoomToSpare reports whether 10 GiB and a tenth of the disk that holds dir are free.
+func HasRoomToSpare(dir string) bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(dir, &stat) == nil && stat.Bavail*uint64(stat.Bsize) >= 10<<30 && stat.Bavail >= stat.Blocks/10
+}
+
+// SyncDir makes the names in a directory outlast a power cut.
+func SyncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
 }

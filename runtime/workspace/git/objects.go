@@ -37,10 +37,9 @@ func InitDir(dir, head string, config gitconfig.Settings) error {
 	)
 }
 
-// ReadBlobs calls each with the size of every file's blob, or -1 if that is
-// missing, and with its content if asked. Git sees nothing of the repository
-// but its objects: no configuration, no replacements, no remote to fetch from.
-func ReadBlobs(ctx context.Context, gitDir, format string, files []IndexEntry, content bool, each func(i int, size int64, r io.Reader) error) (err error) {
+// WithObjectsOf calls use with a runner that sees nothing of a repository but its
+// objects: no configuration, no replacements, no remote to fetch from.
+func WithObjectsOf(gitDir, format string, use func(Runner) error) (err error) {
 	neutral, err := os.MkdirTemp("", "mj-git-")
 	if err != nil {
 		return err
@@ -49,6 +48,15 @@ func ReadBlobs(ctx context.Context, gitDir, format string, files []IndexEntry, c
 	if err := InitDir(neutral, "ref: refs/heads/main", gitconfig.Settings{{Key: "extensions.objectformat", Value: format}}); err != nil {
 		return err
 	}
+	return use(Runner{Dir: neutral}.WithEnv("GIT_DIR=.", "GIT_OBJECT_DIRECTORY="+filepath.Join(gitDir, "objects")))
+}
+
+// ReadBlobs calls each with the size of every file's blob, or -1 if that is missing, and with its content if asked.
+func ReadBlobs(ctx context.Context, gitDir, format string, files []IndexEntry, content bool, each func(i int, size int64, r io.Reader) error) error {
+	return WithObjectsOf(gitDir, format, func(g Runner) error { return g.readBlobs(ctx, files, content, each) })
+}
+
+func (g Runner) readBlobs(ctx context.Context, files []IndexEntry, content bool, each func(i int, size int64, r io.Reader) error) error {
 	var names strings.Builder
 	for _, f := range files {
 		names.WriteString(f.Blob() + "\n")
@@ -57,7 +65,7 @@ func ReadBlobs(ctx context.Context, gitDir, format string, files []IndexEntry, c
 	if content {
 		mode = "--batch"
 	}
-	g := Runner{Dir: neutral}.WithEnv("GIT_DIR=.", "GIT_OBJECT_DIRECTORY="+filepath.Join(gitDir, "objects")).WithInput(names.String())
+	g = g.WithInput(names.String())
 
 	r, w := io.Pipe()
 	var running sync.WaitGroup
@@ -123,8 +131,19 @@ func IsObjectID(s string) bool {
 
 // HasObjects reports whether the repository has every one of the objects.
 func (g Runner) HasObjects(ctx context.Context, ids []string) bool {
-	out, err := g.WithEnv("GIT_NO_LAZY_FETCH=1").WithInput(strings.Join(ids, "\n")).Output(ctx, "cat-file", "--batch-check")
-	return err == nil && !strings.Contains(out, "missing")
+	missing, err := g.MissingObjects(ctx, ids)
+	return err == nil && len(missing) == 0
+}
+
+// MissingObjects returns those of the objects that the repository lacks.
+func (g Runner) MissingObjects(ctx context.Context, ids []string) (missing []string, err error) {
+	out, err := g.WithEnv("GIT_NO_LAZY_FETCH=1").WithInput(strings.Join(ids, "\n")).Output(ctx, "cat-file", "--buffer", "--batch-check=%(objectname)")
+	for line := range strings.SplitSeq(out, "\n") {
+		if id, isMissing := strings.CutSuffix(line, " missing"); isMissing {
+			missing = append(missing, id)
+		}
+	}
+	return missing, err
 }
 
 // LinkedWorktrees returns the linked worktrees of a repository that still exist.

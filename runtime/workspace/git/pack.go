@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 )
 
 // KnownCommits returns those of the commits that the repository has. It skips what is no object id.
@@ -33,4 +34,21 @@ func (g Runner) ReceivePack(ctx context.Context, pack *bufio.Reader, options ...
 	}
 	g.Stdin = pack
 	return g.Run(ctx, append(command, options...)...)
+}
+
+// ListPack returns the objects of a pack, given its index file.
+func (g Runner) ListPack(ctx context.Context, format string, index io.Reader) (ids []string, err error) {
+	g.Stdin = index
+	out, err := g.Output(ctx, "show-index", "--object-format="+format)
+	for line := range strings.Lines(out) {
+		if fields := strings.Fields(line); len(fields) > 1 { // the offset, the id and a checksum
+			ids = append(ids, fields[1])
+		}
+	}
+	return ids, err
+}
+
+// SendObjects writes a pack of just these objects.
+func (g Runner) SendObjects(ctx context.Context, w io.Writer, ids []string) error {
+	return g.WithInput(strings.Join(ids, "\n")+"\n").Stream(ctx, w, "pack-objects", "--quiet", "--stdout", "--delta-base-offset")
 }

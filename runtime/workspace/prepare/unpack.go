@@ -1,8 +1,9 @@
 package prepare
 
 import (
-	"bufio"
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
@@ -24,9 +25,13 @@ import (
 
 // Unpack serves [protocol.UnpackOutputs]. The checkouts get nothing of a pack that is cut short.
 func Unpack(ctx context.Context, req protocol.UnpackRequest) (_ rpc.None, err error) {
-	index, err := readIndex(req.Pack)
+	index, id, err := readIndex(req.Pack)
 	if err != nil {
 		return rpc.None{}, fmt.Errorf("read the pack's index: %w", err)
+	}
+	outputs := protocol.Outputs{Checkouts: req.Checkouts, Paths: index.Outputs}
+	if ahead := filepath.Join(req.Spare, id); req.Spare != "" && disk.Exists(ahead) {
+		return rpc.None{}, MoveIn(ahead, outputs)
 	}
 	dir, err := os.MkdirTemp(filepath.Dir(req.Checkouts[0]), ".mj-unpacking")
 	if err != nil {
@@ -36,32 +41,43 @@ func Unpack(ctx context.Context, req protocol.UnpackRequest) (_ rpc.None, err er
 	if err := unpackInto(ctx, dir, req.Pack, index.Files); err != nil {
 		return rpc.None{}, err
 	}
-	return rpc.None{}, MoveIn(dir, protocol.Outputs{Checkouts: req.Checkouts, Paths: index.Outputs})
+	return rpc.None{}, MoveIn(dir, outputs)
 }
 
-func readIndex(pack string) (index packIndex, err error) {
+// UnpackAhead leaves a pack's files in a spare, from where an Unpack of the same pack only renames them.
+func UnpackAhead(ctx context.Context, pack, spare string) error {
+	index, id, err := readIndex(pack)
+	if err != nil {
+		return fmt.Errorf("read the pack's index: %w", err)
+	}
+	return disk.BuildDir(filepath.Join(spare, id), func(partial string) error { return unpackInto(ctx, partial, pack, index.Files) })
+}
+
+// readIndex also returns a hash of the index. That tells packs apart, since it covers the time at which each file was made.
+func readIndex(pack string) (index packIndex, id string, err error) {
 	f, err := os.Open(pack)
 	if err != nil {
-		return index, err
+		return index, "", err
 	}
 	defer f.Close()
 	var offset int64
 	if _, err := f.Seek(-8, io.SeekEnd); err != nil {
-		return index, err
+		return index, "", err
 	}
 	if err := binary.Read(f, binary.BigEndian, &offset); err != nil {
-		return index, err
+		return index, "", err
 	}
 	if _, err := f.Seek(offset, io.SeekStart); err != nil {
-		return index, err
+		return index, "", err
 	}
-	if err := gob.NewDecoder(bufio.NewReader(f)).Decode(&index); err != nil {
-		return index, err
+	text, err := io.ReadAll(f)
+	if err := errors.Join(err, gob.NewDecoder(bytes.NewReader(text)).Decode(&index)); err != nil {
+		return index, "", err
 	}
 	if slices.ContainsFunc(index.Files, func(file packedFile) bool { return !filepath.IsLocal(file.Name) }) {
-		return index, errors.New("it names a file outside the outputs")
+		return index, "", errors.New("it names a file outside the outputs")
 	}
-	return index, nil
+	return index, fmt.Sprintf("%x", sha256.Sum256(text)), nil
 }
 
 // unpackInto makes the directories, then the files, and the symbolic links last, so that nothing is written through one.

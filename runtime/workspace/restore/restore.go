@@ -3,19 +3,12 @@ package restore
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
@@ -97,8 +90,7 @@ func (u *unpacker) run(ctx context.Context, personal gitconfig.Settings) error {
 		return err
 	}
 	// The index comes first, since it says which of a spare's files can stay.
-	inGit := func(e archive.Entry) bool { return e.Path == ".git" || strings.HasPrefix(string(e.Path), ".git/") }
-	if err := u.receiveFiles(inGit); err != nil {
+	if err := u.receiveRepository(ctx); err != nil {
 		return err
 	}
 	var top *pendingCheckout
@@ -111,7 +103,11 @@ func (u *unpacker) run(ctx context.Context, personal gitconfig.Settings) error {
 			return err
 		}
 	}
-	if err := u.receiveFiles(func(e archive.Entry) bool { return !inGit(e) }); err != nil {
+	wanted, err := u.layOut(func(e archive.Entry) bool { return !inGit(e) })
+	if err == nil {
+		err = u.receive(wanted)
+	}
+	if err != nil {
 		return err
 	}
 	for i, x := range u.tree.Indexes {
@@ -171,51 +167,4 @@ func (u *unpacker) removeExisting(e archive.Entry) error {
 		return err
 	}
 	return nil
-}
-
-func (u *unpacker) receiveFiles(among func(archive.Entry) bool) error {
-	var d protocol.FileRequest
-	for i, e := range u.tree.Entries {
-		switch {
-		case !among(e):
-		case e.Kind == archive.Dir:
-			if err := u.root.MkdirAll(string(e.Path), 0o700); err != nil {
-				return err
-			}
-		case e.HasPayload() && !u.link(u.Links[i], e):
-			d.Files = append(d.Files, protocol.EntryID{Tree: u.treeIndex, Entry: i})
-		}
-	}
-	if err := protocol.WriteMessage(u.Stream, d); err != nil {
-		return err
-	}
-	out := disk.NewWriter(u.root)
-	defer out.Close()
-	for _, at := range d.Files {
-		e, hash := u.tree.Entries[at.Entry], sha256.New()
-		if err := u.removeExisting(e); err != nil {
-			return err
-		}
-		if _, err := out.Write(e, io.TeeReader(u.Reader, hash)); err != nil {
-			return err
-		}
-		if hex.EncodeToString(hash.Sum(nil)) != e.Sum {
-			return fmt.Errorf("%s was damaged on its way here: try again", phrase.Printable(string(e.Path)))
-		}
-	}
-	return nil
-}
-
-// link creates e as a hard link to source. That fails between filesystems, and the file is
-// then sent like any other.
-func (u *unpacker) link(source string, e archive.Entry) bool {
-	if source == "" {
-		return false
-	}
-	dir, err := u.root.Open(string(e.Path.Parent()))
-	if err != nil {
-		return false
-	}
-	defer dir.Close()
-	return unix.Linkat(unix.AT_FDCWD, source, int(dir.Fd()), path.Base(string(e.Path)), 0) == nil
 }

@@ -20,7 +20,9 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/host/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/host/engine/driver"
+	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 )
 
 // An Engine is an [engine.Engine] and an [engine.Images].
@@ -128,6 +130,11 @@ func (e *Engine) create(ctx context.Context, id driver.ID, spec engine.Spec, fac
 	if err != nil {
 		return nil, err
 	}
+	if spec.UsesVolume(e.traits.Kind) {
+		if c.VolumeOf, err = e.chooseVolume(id, spec.Spare); err != nil {
+			return nil, fmt.Errorf("find its volume: %w", err)
+		}
+	}
 	if err := prepareMounts(id, spec); err != nil {
 		return nil, fmt.Errorf("prepare its mounts: %w", err)
 	}
@@ -213,13 +220,31 @@ func (e *Engine) Remove(ctx context.Context, session string) error {
 }
 
 func (e *Engine) remove(ctx context.Context, id driver.ID) error {
-	if err := e.driver.Delete(ctx, id); err != nil {
+	e.emptyWorkspace(ctx, id)
+	err := e.driver.Delete(ctx, id)
+	if err == nil {
+		err = e.deleteTakenSpare(ctx, id)
+	}
+	if err != nil {
 		return fmt.Errorf("remove %s from %s: %w", id.Name(), e.traits.Title, err)
 	}
 	if err := destroyStorage(ctx, id); err != nil {
 		return err
 	}
 	return errors.Join(os.RemoveAll(e.Socket(id.Session)), os.RemoveAll(id.Dir))
+}
+
+// emptyTimeout bounds the wait for a worker that may be paused, or not trusted.
+const emptyTimeout = 5 * time.Second
+
+// emptyWorkspace has a running worker delete the files in parallel. The runtime deletes
+// whatever is left, one file at a time. A storage helper gets its workspace as it is.
+func (e *Engine) emptyWorkspace(ctx context.Context, id driver.ID) {
+	ctx, cancel := context.WithTimeout(ctx, emptyTimeout)
+	defer cancel()
+	if !disk.Exists(recordPath(id)) {
+		_, _ = protocol.EmptyVolume.Call(ctx, rpc.Unix(e.Socket(id.Session)), engine.WorkspaceDir)
+	}
 }
 
 // List implements [engine.Engine].
@@ -236,5 +261,5 @@ func (e *Engine) List(ctx context.Context) ([]string, error) {
 		sessions = append(sessions, entry.Name())
 	}
 	slices.Sort(sessions)
-	return slices.DeleteFunc(slices.Compact(sessions), func(s string) bool { return s == "" }), nil
+	return slices.DeleteFunc(slices.Compact(sessions), func(s string) bool { return s == "" || isSpare(s) }), nil
 }

@@ -29,7 +29,6 @@ func (e *Engine) plan(id driver.ID, spec engine.Spec, facts driver.Facts) (c dri
 		Image:   spec.Image.WithDefaults(),
 		Command: append([]string{engine.WorkerPath}, engine.SessionArgs(id.Session, engine.StateDir, engine.WorkerSocket)...),
 		Network: spec.Network,
-		Volume:  storage == engine.VolumeStorage,
 		Mounts:  []driver.Mount{{Source: workerDir(id), Destination: path.Dir(engine.WorkerPath)}},
 	}
 	c.Size, notices = e.limits(spec.Size, facts)

@@ -95,7 +95,10 @@ type Container struct {
 	Network string
 	Size    api.Size // only the limits that the runtime enforces
 	Mounts  []Mount
-	Volume  bool // the workspace is a volume, if the runtime's layers are slower than those
+
+	// VolumeOf is the ID whose volume is the workspace: the container's own, or a spare's. Delete of that ID removes
+	// the volume. It is zero if the workspace is no volume.
+	VolumeOf ID
 }
 
 // A Mount shows a directory of this machine, without what is mounted under it.

@@ -34,9 +34,9 @@ func (d *Driver) Create(ctx context.Context, c driver.Container) error {
 	if c.Network == engine.PrivateNetwork {
 		host.NetworkMode = d.privateNetwork
 	}
-	if c.Volume {
-		name := c.Name() + "-workspace"
-		if _, err := d.volume(ctx, name, c.Labels(), nil); err != nil {
+	if c.VolumeOf != (driver.ID{}) {
+		name := c.VolumeOf.Name() + "-workspace"
+		if _, err := d.volume(ctx, name, c.VolumeOf.Labels(), nil); err != nil {
 			return err
 		}
 		host.Binds = append(host.Binds, name+":"+engine.WorkspaceDir)

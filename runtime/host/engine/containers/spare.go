@@ -1,0 +1,211 @@
+package containers
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/tmux-mj/tmux-mj/runtime/api"
+	"github.com/tmux-mj/tmux-mj/runtime/host/engine"
+	"github.com/tmux-mj/tmux-mj/runtime/host/engine/driver"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
+)
+
+// A volume can't be renamed or relabelled, so a spare has a made-up session id for life. Exactly
+// one file, its record, says who has it. The record goes by rename: from the directory of the
+// container that fills it, to the engine's directory of spares, to the directory of the session
+// that takes it. A volume is deleted only by removing whoever has its record.
+
+// sparePrefix begins the made-up session ids: those of spares, and of the containers that fill or delete them.
+const sparePrefix = "volume-"
+
+func isSpare(session string) bool { return strings.HasPrefix(session, sparePrefix) }
+
+func newSpareSession() string { return sparePrefix + strings.ToLower(rand.Text()) }
+
+type spareRecord struct {
+	Session string `json:"session"`
+	Bytes   int64  `json:"bytes"`
+}
+
+func readSpareRecord(path string) (r spareRecord, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return r, err
+	}
+	return r, json.Unmarshal(text, &r)
+}
+
+func (r spareRecord) write(id driver.ID) error {
+	text, err := json.Marshal(r)
+	if err := errors.Join(err, os.MkdirAll(id.Dir, 0o700)); err != nil {
+		return err
+	}
+	return renameio.WriteFile(takenSpare(id), text, 0o600)
+}
+
+func (e *Engine) sparesDir() string { return e.dir + ".spares" }
+
+// readySpare is the path of the record of a spare that anyone may take.
+func (e *Engine) readySpare(s engine.Spare) string {
+	return filepath.Join(e.sparesDir(), s.Project+"."+s.Key)
+}
+
+// takenSpare is the path of the record of a spare that id has.
+func takenSpare(id driver.ID) string { return filepath.Join(id.Dir, "spare.json") }
+
+// take moves a record to id, unless another has taken it. It syncs, so that no power cut can give one volume to two sessions.
+func (e *Engine) take(record string, id driver.ID) error {
+	if err := os.MkdirAll(id.Dir, 0o700); err != nil {
+		return err
+	}
+	if err := os.Rename(record, takenSpare(id)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(disk.SyncDir(e.sparesDir()), disk.SyncDir(id.Dir), disk.SyncDir(e.dir))
+}
+
+// chooseVolume returns the ID whose volume a container is to have. Only a session that has never
+// had a container takes a spare, since any other may have work in its own volume.
+func (e *Engine) chooseVolume(id driver.ID, spare engine.Spare) (driver.ID, error) {
+	if spare.Key != "" && !disk.Exists(id.Dir) {
+		if err := e.take(e.readySpare(spare), id); err != nil {
+			return id, err
+		}
+	}
+	return e.volumeOf(id)
+}
+
+func (e *Engine) volumeOf(id driver.ID) (driver.ID, error) {
+	r, err := readSpareRecord(takenSpare(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return id, nil
+	} else if err != nil {
+		return id, err
+	}
+	return e.id(r.Session)
+}
+
+func (e *Engine) deleteTakenSpare(ctx context.Context, id driver.ID) error {
+	volume, err := e.volumeOf(id)
+	if err != nil || volume == id {
+		return err
+	}
+	return e.driver.Delete(ctx, volume)
+}
+
+// MakeSpare makes spec.Spare, unless that is ready or under way. It starts a container on a
+// new volume, and calls fill with its session. fill returns the bytes that it wrote, and the
+// volume is kept unless that is 0.
+func (e *Engine) MakeSpare(ctx context.Context, spec engine.Spec, fill func(session string) (int64, error)) error {
+	ready := e.readySpare(spec.Spare)
+	filler, err := e.id(sparePrefix + spec.Spare.Key)
+	if err != nil {
+		return err
+	}
+	unlock, err := e.lockSpares(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if disk.Exists(ready) {
+		return nil
+	}
+	if err := e.removeFillers(ctx); err != nil {
+		return err
+	}
+	spec.Session = filler.Session
+	if err = e.fillSpare(ctx, filler, spec, fill); err == nil {
+		err = os.Rename(takenSpare(filler), ready)
+	} else if errors.Is(err, errEmptySpare) {
+		err = nil
+	}
+	return errors.Join(err, e.Remove(context.WithoutCancel(ctx), filler.Session))
+}
+
+var errEmptySpare = errors.New("nothing was written to the spare")
+
+// fillSpare leaves the filler with the record of a full volume, and no container.
+func (e *Engine) fillSpare(ctx context.Context, filler driver.ID, spec engine.Spec, fill func(session string) (int64, error)) (err error) {
+	record := spareRecord{Session: newSpareSession()}
+	if err := record.write(filler); err != nil {
+		return err
+	}
+	if _, err := e.Start(ctx, spec); err != nil {
+		return err
+	}
+	if record.Bytes, err = fill(filler.Session); err != nil {
+		return err
+	} else if record.Bytes == 0 {
+		return errEmptySpare
+	}
+	return errors.Join(e.withLock(ctx, filler.Session, e.driver.Delete), record.write(filler))
+}
+
+// lockSpares waits until no other spare is being made or collected, by any host.
+func (e *Engine) lockSpares(ctx context.Context) (unlock func(), err error) {
+	if err := os.MkdirAll(e.sparesDir(), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(e.sparesDir() + ".lock")
+	_, err = lock.TryLockContext(ctx, 50*time.Millisecond)
+	return func() { lock.Close() }, err
+}
+
+// removeFillers removes what has a made-up session, with the spare that it has. Call it under lockSpares.
+func (e *Engine) removeFillers(ctx context.Context) (err error) {
+	for _, dir := range disk.Subdirs(e.dir) {
+		if session := filepath.Base(dir); isSpare(session) {
+			err = errors.Join(err, e.Remove(ctx, session))
+		}
+	}
+	return err
+}
+
+// eachSpare calls visit with the record of each spare that is ready, and its project.
+func (e *Engine) eachSpare(visit func(record, project string)) {
+	records, _ := os.ReadDir(e.sparesDir()) // it is missing until the first is made
+	for _, record := range records {
+		visit(filepath.Join(e.sparesDir(), record.Name()), strings.TrimSuffix(record.Name(), filepath.Ext(record.Name())))
+	}
+}
+
+// Spares lists the spares that are ready, with their sizes when they were made.
+func (e *Engine) Spares() (all []api.Footprint) {
+	e.eachSpare(func(record, project string) {
+		if r, err := readSpareRecord(record); err == nil {
+			all = append(all, api.Footprint{Kind: "spare", Name: string(e.traits.Kind) + "/" + project, Bytes: r.Bytes})
+		}
+	})
+	return all
+}
+
+// HasMadeSpares reports whether there may be anything for CollectSpares to do. It asks nothing of the runtime.
+func (e *Engine) HasMadeSpares() bool { return disk.Exists(e.sparesDir()) }
+
+// CollectSpares removes the spares of other projects, those older than lifetime, and what a killed host left.
+func (e *Engine) CollectSpares(ctx context.Context, projects []string, lifetime time.Duration) error {
+	unlock, err := e.lockSpares(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	e.eachSpare(func(record, project string) {
+		if !slices.Contains(projects, project) || disk.OlderThan(record, lifetime) {
+			err = errors.Join(err, e.take(record, driver.ID{Dir: filepath.Join(e.dir, newSpareSession())}))
+		}
+	})
+	return errors.Join(err, e.removeFillers(ctx))
+}
