@@ -22,15 +22,24 @@ import (
 // A packageManager has shell commands for a checkout. The packages are real ones, repacked from programs that scripts/setup fetches.
 type packageManager struct {
 	name    string
-	lock    string // writes the manifest and the lock file, given a folder and its URL
+	lock    string // writes the manifest and the lock file, given a folder, its URL and the folder of downloads
 	install string
 	test    string // needs what install made
 }
 
+const (
+	npmLock    = "npm install --package-lock-only --no-audit --no-update-notifier"
+	npmInstall = "npm ci --no-audit --no-fund --no-update-notifier --prefer-offline"
+)
+
 var packageManagers = []packageManager{
 	{
-		"npm", `node test/bench/testdata/npm-project.js "$0" "$1"; npm install --package-lock-only --no-audit --no-update-notifier`,
-		"npm ci --no-audit --no-fund --no-update-notifier --prefer-offline", "node_modules/.bin/semver 1.2.3",
+		"npm", `node test/bench/testdata/npm-project.js "$0" "$1" "$2"/node/lib/node_modules/npm; ` + npmLock,
+		npmInstall, "node_modules/.bin/semver 1.2.3",
+	},
+	{
+		"npm-large", `node test/bench/testdata/npm-project.js "$0" "$1" "$2"/runtimes/claude-acp-*; ` + npmLock,
+		npmInstall, `node -e 'require("zod")'`,
 	},
 	{"uv", `python3 test/bench/testdata/uv-project.py "$0" "$1"; uv lock`, "uv sync --locked", `.venv/bin/python -c 'import jinja2, sys; assert sys.prefix == sys.argv[1]' "$PWD/.venv"`},
 }
@@ -81,7 +90,7 @@ func newPreparedProject(b *testing.B, manager packageManager) preparedProject {
 
 	p.Git(p.Home, "init", "-q", "-b", "main", p.dir)
 	p.Git(p.dir, "pull", "-q", sandbox.Checkout(), "HEAD")
-	p.sh(p.dir, "printf 'node_modules\n.venv\n' >>.gitignore; "+manager.lock, packages, server.URL)
+	p.sh(p.dir, "printf 'node_modules\n.venv\n' >>.gitignore; "+manager.lock, packages, server.URL, sandbox.Downloads())
 	p.Commit(p.dir, "Add dependencies")
 	p.Git(p.dir, "remote", "add", "origin", engines.NewForge(b, "").Publish(b, p.dir))
 	p.Git(p.dir, "fetch", "-q")
@@ -121,6 +130,7 @@ func (p preparedProject) awaitRest() {
 			p.b.Fatal("no result was made ahead")
 		}
 	}
+	awaitSpareVolumes(p.b, p.World, 1)
 	syscall.Sync()
 }
 

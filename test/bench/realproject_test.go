@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,21 +60,37 @@ func BenchmarkRealProject(b *testing.B) {
 	ratio{"a race of four", floor, 1}.report(b, m[3], m[0])
 }
 
+// awaitSpareVolumes waits until the machines have so many ready.
+func awaitSpareVolumes(b *testing.B, w *rig.World, count int) {
+	rig.Eventually(b, "the spare volumes", func() bool {
+		isOther := func(f api.Footprint) bool { return f.Kind != "spare" || f.Path != "" }
+		return len(slices.DeleteFunc(rig.JSON[[]api.Footprint](w, "disk"), isOther)) >= count
+	})
+}
+
 func BenchmarkRealProjectInDocker(b *testing.B) {
-	docker := engines.Start(b, "docker")
+	docker, elsewhere := engines.Start(b, "docker"), engines.DockerElsewhere(b)
 	q := &quay{World: rig.NewWorld(b, rig.Env(docker.EnvAway(b)...)), b: b, runtime: docker}
-	q.Configure(docker.Target(b, "near", api.LocalMachine, engines.Image, "none") + docker.Target(b, "far", "far", engines.Image, "none"))
+	q.Configure(docker.Target(b, "near", api.LocalMachine, engines.Image, "none") + elsewhere.Target(b, "far", "far", engines.Image, "none"))
 	y := newRealYard(b, q.World)
+	y.New(y.project, "--target", "far")
+	// From now on a new mirror has other packs than that machine's.
+	y.Do(y.List()[0].ID, "echo newer >newer; git add newer; git commit -qm Newer")
+	y.Mj("land", "--merge", y.List()[0].ID)
+	y.Git(y.project, "push", "-q", "origin", "HEAD:main")
+	y.New(y.project, "--target", "near")
 	var s api.Session
 	launch := func(target string) trial {
 		return func() time.Duration {
 			y.destroyAll()
+			awaitSpareVolumes(b, y.World, 2)
 			return y.settled(func() { s = y.New(y.project, "--target", target) })
 		}
 	}
 	afterWork := func(args ...string) trial {
 		return func() time.Duration {
 			y.Do(s.ID, "echo work >>src/fmt/print.go")
+			awaitSpareVolumes(b, y.World, 2)
 			return y.settled(func() { y.Mj(append(args, s.ID)...) })
 		}
 	}

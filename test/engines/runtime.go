@@ -68,10 +68,23 @@ func (r Runtime) Command(t testing.TB, args ...string) *exec.Cmd {
 // SSH returns a way to the account, whose logins find the runtime.
 func (r Runtime) SSH(t testing.TB) Host {
 	t.Helper()
+	return r.sshThrough(t, nil)
+}
+
+func (r Runtime) sshThrough(t testing.TB, wrapper []string) Host {
+	t.Helper()
 	return r.sshd.get(func() Host {
 		env := append([]string{"HOME=" + r.Account.Home}, r.Env...)
-		return NewSSHD(t, "SetEnv "+strings.Join(env, " ")).As(t, r.Account)
+		return startSSHD(t, wrapper, "SetEnv "+strings.Join(env, " ")).As(t, r.Account)
 	})
+}
+
+// DockerElsewhere is [NewDocker] behind an sshd with a host name of its own, so that it counts as other hardware.
+func DockerElsewhere(t testing.TB) Runtime {
+	t.Helper()
+	r, _ := NewDocker(t)
+	r.sshThrough(t, []string{"unshare", "--uts", "sh", "-c", `hostname elsewhere && exec "$@"`, "sh"})
+	return r
 }
 
 // EnvAway is Env for the account when it has another HOME. Podman keeps its

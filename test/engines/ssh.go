@@ -37,6 +37,11 @@ func SSH(t testing.TB) Host {
 // over the usual ones.
 func NewSSHD(t testing.TB, settings ...string) Host {
 	t.Helper()
+	return startSSHD(t, nil, settings...)
+}
+
+func startSSHD(t testing.TB, wrapper []string, settings ...string) Host {
+	t.Helper()
 	dir := sshDir(t)
 	h := Host{Addr: freeAddr(), Account: User(t), Config: filepath.Join(dir, "config"), Key: filepath.Join(dir, "id")}
 	config := filepath.Join(Dir(t), "sshd_config")
@@ -53,7 +58,8 @@ PermitRootLogin prohibit-password
 MaxStartups 200
 Subsystem sftp internal-sftp
 `, strings.Join(settings, "\n"), h.Addr, dir)
-	serve(t, command(t, "sshd", "-D", "-e", "-f", config), "tcp", h.Addr)
+	argv := append(wrapper, command(t, "sshd").Path, "-D", "-e", "-f", config)
+	serve(t, command(t, argv[0], argv[1:]...), "tcp", h.Addr)
 	return h.With(t)
 }
 

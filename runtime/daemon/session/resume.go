@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/plan"
@@ -90,8 +91,14 @@ func (op *Operation) relocate(ctx context.Context, req api.ResumeRequest) error 
 	leavesDirect := p.Draft.Isolated && !r.Isolated
 	if r.Site.Exists() {
 		op.siteOptions.AtMost = req.Size // an interrupted session may no longer fit at its old size
+		leavesMachine := op.Fleet.Hardware(r.Site.Machine) != op.Fleet.Hardware(p.Target.Machine)
 		if _, err = op.environment(p.Site()).Download(ctx, false); err == nil {
-			err = op.Stop(ctx, StopOptions{direct: leavesDirect, keepOutputs: r.Site.SameAs(p.Site())})
+			err = op.Stop(ctx, StopOptions{direct: leavesDirect, keepOutputs: r.Site.SameAs(p.Site()), keepSite: leavesMachine})
+		}
+		if err == nil && leavesMachine { // the archive is verified, so the old site can go while the new one is made
+			var removal sync.WaitGroup
+			defer removal.Wait()
+			removal.Go(func() { op.removeLeftoversOrSaySo(ctx, r.Site.Machine) })
 		}
 	} else if err = op.verifyArchive(ctx, req.Consent); err == nil && leavesDirect && r.Archive != nil {
 		err = op.archiveDirectCheckout(ctx)

@@ -23,6 +23,7 @@ type StopOptions struct {
 	direct bool     // archive a checkout that is used directly, too
 
 	keepOutputs bool // it may resume on this target, so keep what builds made
+	keepSite    bool // the caller removes the leftovers
 }
 
 // Stop serves [api.Stop].
@@ -61,7 +62,9 @@ func (op *Operation) Stop(ctx context.Context, options StopOptions) error {
 	if err := op.endAndArchive(ctx, options); err != nil {
 		return op.undoStop(ctx, before, err)
 	}
-	op.removeLeftoversOrSaySo(ctx, before.Site.Machine)
+	if !options.keepSite {
+		op.removeLeftoversOrSaySo(ctx, before.Site.Machine)
+	}
 	return nil
 }
 

@@ -1,9 +1,9 @@
-// Usage: node npm-project.js PACKAGES URL
-// Packs each package that npm itself depends on into the folder PACKAGES, which is served at URL,
+// Usage: node npm-project.js PACKAGES URL PROGRAM
+// Packs each package that is installed in the folder PROGRAM into the folder PACKAGES, which is served at URL,
 // and writes a package.json that depends on all of them.
 const fs = require("fs"), path = require("path"), { execFileSync } = require("child_process");
-const [packages, url] = process.argv.slice(2);
-const installed = path.join(path.dirname(process.execPath), "../lib/node_modules/npm/node_modules");
+const [packages, url, program] = process.argv.slice(2);
+const installed = path.join(program, "node_modules");
 const dependencies = {};
 for (const file of fs.globSync(["*/package.json", "@*/*/package.json"], { cwd: installed })) {
   const name = path.dirname(file), tarball = name.replace("/", "-") + ".tgz", copy = path.join(packages, "package");
