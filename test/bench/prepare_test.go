@@ -98,8 +98,7 @@ func newPreparedProject(b *testing.B, manager packageManager) preparedProject {
 	p.Configure(fmt.Sprintf("[projects.app]\npath = %q\nprepare = %q\n", p.dir, manager.install) +
 		docker.Target(b, "box", api.LocalMachine, engines.Image, "host") + fmt.Sprintf("environment.PATH = %q\n", path+":/usr/bin"))
 	for _, target := range []string{"localhost", "box"} {
-		first := p.WaitStatus(p.Mj(p.newArgs(p.dir, target)...), "idle")
-		p.Mj("destroy", "--yes", first.ID)
+		p.WaitStatus(p.Mj(p.newArgs(p.dir, target)...), "idle") // a machine keeps its spares while the project has a session there
 	}
 	return p
 }

@@ -73,16 +73,17 @@ func BenchmarkRealProjectInDocker(b *testing.B) {
 	q := &quay{World: rig.NewWorld(b, rig.Env(docker.EnvAway(b)...)), b: b, runtime: docker}
 	q.Configure(docker.Target(b, "near", api.LocalMachine, engines.Image, "none") + elsewhere.Target(b, "far", "far", engines.Image, "none"))
 	y := newRealYard(b, q.World)
-	y.New(y.project, "--target", "far")
+	// A machine keeps its spare while the project has a session there.
+	first := y.New(y.project, "--target", "far")
 	// From now on a new mirror has other packs than that machine's.
-	y.Do(y.List()[0].ID, "echo newer >newer; git add newer; git commit -qm Newer")
-	y.Mj("land", "--merge", y.List()[0].ID)
+	y.Do(first.ID, "echo newer >newer; git add newer; git commit -qm Newer")
+	y.Mj("land", "--merge", first.ID)
 	y.Git(y.project, "push", "-q", "origin", "HEAD:main")
 	y.New(y.project, "--target", "near")
-	var s api.Session
+	s := y.New(y.project, "--target", "near")
 	launch := func(target string) trial {
 		return func() time.Duration {
-			y.destroyAll()
+			y.Mj("destroy", "--yes", s.ID)
 			awaitSpareVolumes(b, y.World, 2)
 			return y.settled(func() { s = y.New(y.project, "--target", target) })
 		}

@@ -74,6 +74,15 @@ func TestARestoreFromASpareIsLikeAnyOther(t *testing.T) {
 	b.equal(b.sh(dir, look), want)
 }
 
+func TestAFileFromASpareIsNeverOlderThanTheArchivedOne(t *testing.T) {
+	b := newFixture(t)
+	w, dir := b.clone("s", "")
+	inode := b.sh(b.makeSpare(), "ls -i src/c")
+	b.sh(dir, "touch -t 203001010000 src/c; touch -t 202912310000 "+b.dir+"/built; git status; touch -t 203101010000 .git/index")
+	_, dir, _ = b.move(w, localZone, RestoreOptions{})
+	b.equal(b.sh(dir, "ls -i src/c; find src -type f -newer "+b.dir+"/built; git status --short"), inode+"\nsrc/c")
+}
+
 func TestOnlyIdleCachesAndSparesAreCollected(t *testing.T) {
 	b := newFixture(t)
 	b.sh(b.dir, "mkdir -p cache/git/used cache/git/idle cache/git/recent cache/build/idle cache/runtimes/old .mj/clones/x."+rand.Text()+".deleted .mj/clones/live .mj/clones/mine.deleted source/.mj/clones/.spare; touch source/.mj/clones/.gitignore")

@@ -2,6 +2,8 @@ package restore
 
 import (
 	"os"
+	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,8 +27,8 @@ func readSpare(dir, format string) (map[archive.Path]git.IndexEntry, error) {
 	return has, os.RemoveAll(dir + "/.git")
 }
 
-// reuseSpare keeps the spare's files that c needs, and removes them from c.files. It keeps no
-// file that is older than the archived one, since a build might then miss a change.
+// reuseSpare keeps the spare's files that c needs, and removes them from c.files. One that is
+// older than the archived file gets that file's time, since a build might otherwise miss a change.
 func (u *unpacker) reuseSpare(c *pendingCheckout) error {
 	wanted, kept, dirs := make(map[archive.Path]int, len(c.files)), make([]bool, len(c.files)), map[archive.Path]bool{}
 	for i, f := range c.files {
@@ -42,7 +44,11 @@ func (u *unpacker) reuseSpare(c *pendingCheckout) error {
 			return false
 		}
 		f := c.files[i]
-		kept[i] = mine.MatchesStat(st) && mine.SameBlob(f) && st.Size == f.Size() && disk.PermOf(st) == f.Perm(c.Umask) && st.Mtim.Nano() >= f.Modified()
+		kept[i] = mine.MatchesStat(st) && mine.SameBlob(f) && st.Size == f.Size() && disk.PermOf(st) == f.Perm(c.Umask)
+		if kept[i] && st.Mtim.Nano() < f.Modified() {
+			file := filepath.Join(u.root.Name(), string(name))
+			kept[i] = os.Chtimes(file, time.Time{}, time.Unix(0, f.Modified())) == nil && unix.Lstat(file, st) == nil
+		}
 		if kept[i] {
 			f.SetStat(st)
 		}
