@@ -85,7 +85,10 @@ func BenchmarkRealProjectInDocker(b *testing.B) {
 		return func() time.Duration {
 			y.Mj("destroy", "--yes", s.ID)
 			awaitSpareVolumes(b, y.World, 2)
-			return y.settled(func() { s = y.New(y.project, "--target", target) })
+			return y.settled(func() {
+				s = rig.JSON[api.Session](y.World, "new", "--profile", "agent", "--cwd", y.project, "--target", target)
+				y.Mj("wait", s.ID)
+			})
 		}
 	}
 	afterWork := func(args ...string) trial {
@@ -105,6 +108,7 @@ func BenchmarkRealProjectInDocker(b *testing.B) {
 			return timed(func() { q.remove(name) })()
 		},
 		launch("far"), launch("near"), afterWork("stop"), launch("near"), afterWork("move", "--yes", "--target", "far"))
+	y.destroyAll()
 	ratio{"a later launch on Docker, Go's source", "run --rm + 0.25 × git worktree add", 1}.report(b, m[4], m[1]+m[0]/4)
 	ratio{"its first verified stop", "rm -f + 0.5 s", 1}.report(b, m[5], m[2]+time.Second/2)
 	ratio{"a move to a machine that has the mirror", "a launch there + 1 s", 1}.report(b, m[7], m[3]+time.Second)

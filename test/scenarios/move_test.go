@@ -57,6 +57,33 @@ func TestAMoveThatFailsLateLeavesASessionThatResumesWhereItWas(t *testing.T) {
 	y.expect(s.ID, "pwd; cat file", s.Cwd+"\nwork")
 }
 
+func TestAMoveToOtherHardwareTakesTheHistoryFromItsMirrorAndLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	w, elsewhere := containerWorld(t), engines.DockerElsewhere(t)
+	w.configure(elsewhere.Target(t, "there", "far", engines.Image, "none"))
+	publish := func(script string) {
+		w.git("-c", "alias.write=!"+script+"; git add .; git commit -qm More; git -c http.postBuffer=9m push -q origin HEAD:main", "write") // the forge takes no chunks
+	}
+	publish("head -c 2000000 /dev/urandom >large; mkdir many; for n in $(seq 20); do echo $n >many/$n; done")
+	w.New(w.project, "--target", "there")
+	publish("echo newer >newer") // so the mirror here has another pack
+	s := w.startWithWork("Moving")
+	const packs = "ls -S .git/objects/pack | head -1"
+	archived := w.sh(s.ID, packs)
+
+	w.Mj("move", s.ID, "--target", "there", "--yes")
+	w.wantRemoved(s.Session)
+	w.Mj("move", s.ID, "--target", "box", "--yes") // where its ignored file is
+	w.wantFiles(s)
+	if left := elsewhere.Leftovers(t, s.ID); left != nil {
+		t.Errorf("left behind: %q", left)
+	}
+	w.Mj("move", s.ID, "--target", "there", "--yes")
+	if got := w.sh(s.ID, "git fsck --no-dangling; cat newer; "+packs); !strings.HasPrefix(got, "newer\npack-") || strings.HasSuffix(got, archived) {
+		t.Errorf("got %q, and the archive had %s", got, archived)
+	}
+}
+
 func TestASavedSizeIsTheNextDefaultAndOvercommittingWarns(t *testing.T) {
 	y := newYard(t, "docker", api.LocalMachine)
 	// It asks for more CPUs than any host has, and so gets them all.
