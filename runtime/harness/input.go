@@ -16,6 +16,12 @@ import (
 // A CursorLine is the text on the row of a terminal's cursor, without faint text after the cursor.
 type CursorLine struct{ Before, After string }
 
+// WithoutSpaces returns what stays the same when a space is typed.
+func (line CursorLine) WithoutSpaces() CursorLine {
+	squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
+	return CursorLine{squeeze(line.Before), squeeze(line.After)}
+}
+
 // An inputBox says how a harness draws the place where a prompt is typed. Each one keeps the
 // terminal's cursor there, even if it hides it.
 type inputBox struct {

@@ -167,9 +167,13 @@ func (pr prompter) typePrompt(r *run, p *process, pastes []string, visible bool)
 
 // paste returns once the agent has shown text.
 func (pr prompter) paste(r *run, p *process, text string, visible bool) error {
+	look := pr.terminal.cursorLine
+	if visible && !pr.inputIsEmpty(r) { // the space after a file may be drawn late, and must not pass for this paste
+		look = func() harness.CursorLine { return pr.terminal.cursorLine().WithoutSpaces() }
+	}
 	var before harness.CursorLine
 	if visible {
-		before = pr.terminal.cursorLine()
+		before = look()
 	}
 	_, output := pr.terminal.pasting()
 	if err := p.typeText(ansi.BracketedPasteStart + text + ansi.BracketedPasteEnd); err != nil {
@@ -182,7 +186,7 @@ func (pr prompter) paste(r *run, p *process, text string, visible bool) error {
 		}
 		return nil
 	}
-	shown := func() bool { return p.exited.Load() || pr.terminal.cursorLine() != before && !pr.inputIsEmpty(r) }
+	shown := func() bool { return p.exited.Load() || look() != before && !pr.inputIsEmpty(r) }
 	if !pr.waitFor(context.Background(), takeTimeout, shown) {
 		return errors.New("the agent did not show the prompt, so Enter was not pressed: see `mj open`")
 	}
