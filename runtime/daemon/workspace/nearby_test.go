@@ -27,7 +27,11 @@ func TestARestoreSendsOnlyWhatTheMachineLacks(t *testing.T) {
 		ownWork   = "echo own >own; git add own; git commit -qm own; echo lost >lost; git add lost; git commit -qm lost; git reset -q --hard HEAD~; git repack -qadk"
 		samePacks = "git clone -q --bare source mirror.git"
 		repacked  = "git clone -q --bare source mirror.git; cd mirror.git; git tag -am other other; git repack -qad"
-		damaged   = samePacks + " --no-hardlinks; for f in mirror.git/objects/pack/*.pack; do chmod u+w $f; printf damage | dd of=$f bs=1 seek=5000 conv=notrunc; done"
+		damage    = "; for f in objects/pack/*.pack; do chmod u+w $f; printf damage | dd of=$f bs=1 seek=5000 conv=notrunc; done"
+		damaged   = samePacks + " --no-hardlinks; cd mirror.git" + damage
+		// Git does not sync a loose object, so a power cut can leave one empty.
+		emptied = "git init -q --bare mirror.git; cd mirror.git; git unpack-objects -q <$(ls ../source/.git/objects/pack/*.pack); " +
+			"f=objects/$(git -C ../source rev-parse HEAD~ | sed 's,..,&/,'); rm -f $f; touch $f"
 	)
 	for name, c := range map[string]struct {
 		work, mirror string
@@ -36,6 +40,9 @@ func TestARestoreSendsOnlyWhatTheMachineLacks(t *testing.T) {
 	}{
 		"the same pack":                        {"true", samePacks, false, false},
 		"a pack of that name that is damaged":  {"true", damaged, true, true},
+		"another pack that is damaged":         {"true", repacked + damage, true, true},
+		"a loose object that is empty":         {"true", emptied, true, true},
+		"the same objects, loose":              {"true", "git init -q --bare mirror.git; git -C mirror.git unpack-objects -q <$(ls source/.git/objects/pack/*.pack)", true, false},
 		"the same objects in another pack":     {"true", repacked, true, false},
 		"all but the session's own objects":    {ownWork, repacked, true, false},
 		"a repository that is not a mirror":    {ownWork, repacked, false, true},

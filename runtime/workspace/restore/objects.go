@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -75,9 +77,7 @@ func (u *unpacker) receiveRepository(ctx context.Context) error {
 				stillWanted = append(stillWanted, p.pack)
 				continue
 			}
-			for _, suffix := range []string{".idx", ".rev", ".bitmap"} {
-				err = errors.Join(err, u.root.RemoveAll(strings.TrimSuffix(string(u.tree.Entries[p.pack].Path), ".pack")+suffix))
-			}
+			err = errors.Join(err, u.removePack(string(u.tree.Entries[p.pack].Path)))
 		}
 		return err
 	}); err != nil {
@@ -147,13 +147,8 @@ func (u *unpacker) gatherObjects(ctx context.Context, packs []archivedPack) erro
 	}); err != nil || len(files) == 0 {
 		return err
 	}
-	for _, gitDir := range u.Nearby.GitDirs {
-		if err := clone.ShareObjects(gitDir, u.gitDir()); err != nil {
-			return err
-		}
-	}
-	if len(missing) == 0 {
-		return nil
+	if err := u.takeNearbyObjects(); err != nil || len(missing) == 0 {
+		return err
 	}
 	if err := u.request(files, missing); err != nil {
 		return err
@@ -168,5 +163,38 @@ func (u *unpacker) gatherObjects(ctx context.Context, packs []archivedPack) erro
 		return own.Run(ctx, "index-pack", "--stdin")
 	})
 	_, err = io.Copy(io.Discard, pack)
+	return err
+}
+
+// takeNearbyObjects adds all the objects of the nearby repositories, but for files that are damaged.
+func (u *unpacker) takeNearbyObjects() error {
+	for _, gitDir := range u.Nearby.GitDirs {
+		if err := clone.ShareObjects(gitDir, u.gitDir()); err != nil {
+			return err
+		}
+	}
+	archived := map[string]bool{}
+	for _, e := range u.tree.Entries {
+		archived[string(e.Path)] = true
+	}
+	files, err := fs.Glob(u.root.FS(), ".git/objects/*/*")
+	for _, name := range files {
+		if archived[name] || git.IsIntact(filepath.Join(u.root.Name(), name), u.tree.Indexes[0].Format) {
+			continue
+		}
+		if err = errors.Join(err, u.root.RemoveAll(name)); !archived[stem(name)+".pack"] {
+			err = errors.Join(err, u.removePack(name))
+		}
+	}
+	return err
+}
+
+func stem(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
+
+// removePack removes a pack and the files that describe it, given the name of any of them.
+func (u *unpacker) removePack(name string) (err error) {
+	for _, suffix := range []string{".pack", ".idx", ".rev", ".bitmap"} {
+		err = errors.Join(err, u.root.RemoveAll(stem(name)+suffix))
+	}
 	return err
 }
