@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -218,6 +219,11 @@ func TestWhatIsDoneAfterASyncWasKilledIsKept(t *testing.T) {
 			w, dir, _ := b.move(w, localZone, RestoreOptions{})
 			b.equal(b.sh(dir, lookAtWork), before)
 			b.mentions([]string{b.sync(w, "")}, "rebased")
+		},
+		func(before string) { // as for a stopped session, whose archive is made with no preflight
+			_, err := w.Seal(b.ctx, CaptureOptions{})
+			b.ok(errors.Join(err, w.PutBack(b.ctx)))
+			b.equal(b.sh(dir, lookAtWork), before)
 		},
 		func(string) {
 			b.sh(dir, "echo later >src/deep/d; echo later >a; echo later >new")

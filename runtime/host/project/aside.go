@@ -13,6 +13,7 @@ import (
 
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/phrase"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/snapshot"
@@ -23,6 +24,9 @@ import (
 const deletedSuffix = ".deleted"
 
 func sealClones(ctx context.Context, req wire.SealClonesRequest, daemon rpc.Pipe) (changed archive.Path, err error) {
+	if err := workspace.Settle(ctx, req.Clones...); err != nil { // no archive holds a sync's journal
+		return "", err
+	}
 	if _, err := eachClone(setAside)(ctx, req.Clones); err != nil {
 		return "", fmt.Errorf("move the checkout aside: %w", err)
 	}
