@@ -137,6 +137,24 @@ func TestAWriteAfterTheCaptureFailsTheStop(t *testing.T) {
 	}
 }
 
+func TestAStopSucceedsWhileTheRestOfASpareIsRemoved(t *testing.T) {
+	b := newFixture(t)
+	w, _ := b.clone("s", "")
+	w, dir, _ := b.move(w, containerZone, RestoreOptions{})
+	w.ParentDir = filepath.Dir(dir)
+	b.sh(w.ParentDir, "mkdir -p "+protocol.SpareName+"/unused")
+	w.Dial = func(ctx context.Context) (io.ReadWriteCloser, error) {
+		conn, err := b.dial(ctx)
+		return hookedConn{conn, func() {
+			_, err := protocol.RemoveSpare.Call(ctx, b.dial, w.ParentDir)
+			b.ok(err)
+		}}, err
+	}
+	_, err := w.Seal(b.ctx, CaptureOptions{})
+	b.ok(err)
+	b.equal(b.sh(w.ParentDir, "ls -A"), "app")
+}
+
 func TestAStopThatWasInterruptedCanBeUndoneOrFinished(t *testing.T) {
 	b := newFixture(t)
 	w, dir := b.clone("s", "")

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 )
 
 // A dirState is what a scan saw of one directory, kept to detect later changes.
@@ -71,7 +73,9 @@ func (seen *dirState) recheck() error {
 	}
 	defer dir.Close()
 	if seen.names != 0 {
-		if names, err := dir.Readdirnames(-1); err != nil || digest(names) != seen.names {
+		// What is left of a container's spare is removed in the background, and no archive holds it.
+		names, err := dir.Readdirnames(-1)
+		if err != nil || digest(names) != seen.names && digest(append(names, protocol.SpareName)) != seen.names {
 			return changedPath(seen.name + "/")
 		}
 	}
