@@ -48,6 +48,40 @@ func TestASpareIsWrittenAgainWhenTheAttributesHaveChanged(t *testing.T) {
 	b.equal(b.sh(dir, "git status -sb; tr '\\r' R <src/deep/d"), "## mj/s\nfourR")
 }
 
+func TestASpareIsNotUsedOnceTheSettingsOfACheckoutHaveChanged(t *testing.T) {
+	const look = "git status -s; find . -name .git -prune -o -type f -print | sort | xargs cksum"
+	for name, change := range map[string]string{
+		"line endings":     "git config core.autocrlf true",
+		"links":            "git config core.symlinks false",
+		"local attributes": "mkdir -p .git/info; echo 'a text eol=crlf' >.git/info/attributes",
+		"own attributes":   "echo 'a text eol=crlf' >../attributes",
+		"a new filter":     "git config filter.up.smudge 'tr a-z A-Z'; git config filter.up.clean 'tr A-Z a-z'",
+		"a sparse project": "git sparse-checkout set nothing",
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newFixture(t)
+			b.sh(b.source, "echo 'b filter=up' >.gitattributes; git add -A; git commit -qm up; git push -q; touch ../attributes; git config core.attributesFile "+b.dir+"/attributes")
+			b.makeSpare()
+			b.sh(b.source, change)
+			_, first := b.clone("first", "")
+			b.ok(disk.RemoveAll(clone.SpareDir(b.inspect(b.source).Clones)))
+			_, second := b.clone("second", "")
+			b.equal(b.sh(first, look), b.sh(second, look))
+		})
+	}
+}
+
+func TestARestoreKeepsNoFileThatAFilterWroteInTheSpare(t *testing.T) {
+	b := newFixture(t)
+	w, dir := b.clone("s", "")
+	b.sh(dir, "touch -t 210001010000 .git/index")
+	b.sh(b.source, `git config filter.up.smudge 'tr a-z A-Z'; git config filter.up.clean 'tr A-Z a-z'
+		echo 'b filter=up' >.gitattributes; git add -A; git commit -qm up; git push -q`)
+	inode := b.sh(b.makeSpare(), "ls -i src/c")
+	_, dir, _ = b.move(w, localZone, RestoreOptions{})
+	b.equal(b.sh(dir, "ls -i src/c; cat b"), inode+"\ntwo")
+}
+
 func TestEachOfARaceTakesASpareOfItsOwn(t *testing.T) {
 	b := newFixture(t)
 	var made, taken []string

@@ -18,6 +18,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/git"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitconfig"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitsetup"
 )
 
 // SpareLifetime is how long a spare is kept.
@@ -79,11 +80,13 @@ func MakeSpare(ctx context.Context, top, spare string) error {
 	start := cmp.Or(git.In(top).ResolveCommit(ctx, "refs/remotes/"+source.Remote+"/"+source.Default), source.Head)
 	own, _ := git.Dirs(top)
 	return disk.BuildDir(spare, func(partial string) error {
-		if err := errors.Join(os.Mkdir(partial+"/.git", 0o777), os.WriteFile(partial+"/.git/HEAD", []byte(start), 0o666)); err != nil {
+		head := clone.SpareHead(start, gitsetup.CheckoutKey(source))
+		if err := errors.Join(os.Mkdir(partial+"/.git", 0o777), os.WriteFile(partial+"/.git/HEAD", []byte(head), 0o666)); err != nil {
 			return err
 		}
 		plain := gitconfig.Settings{{Key: "core.sparsecheckout", Value: "false"}, {Key: "core.splitindex", Value: "false"}, {Key: "core.untrackedcache", Value: "false"}, {Key: "index.sparse", Value: "false"}}
-		return git.Runner{Dir: partial}.WithEnv("GIT_DIR="+own, "GIT_WORK_TREE="+partial, "GIT_INDEX_FILE="+partial+"/.git/index").WithEnv(plain.Env()...).ReadTree(ctx, start)
+		g := git.Runner{Dir: partial}.WithEnv("GIT_DIR="+own, "GIT_WORK_TREE="+partial, "GIT_INDEX_FILE="+partial+"/.git/index")
+		return clone.CheckOutSpare(ctx, g.WithEnv(plain.Env()...), start)
 	})
 }
 

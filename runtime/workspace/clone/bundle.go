@@ -39,7 +39,7 @@ func FromMirrors(ctx context.Context, req protocol.CloneBundleRequest) (all prot
 			}
 			if req.Spare != "" {
 				files, objects := SpareOf(req.Spare, r)
-				if err := errors.Join(c.startFromSpare(ctx, files), ShareObjects(objects, c.path(""))); err != nil {
+				if err := errors.Join(c.startFromSpare(ctx, files, ""), ShareObjects(objects, c.path(""))); err != nil { // its volume was chosen by the settings
 					return err
 				}
 			}
@@ -79,11 +79,11 @@ func SparesFromMirrors(ctx context.Context, req protocol.CloneBundleRequest) err
 			if err := c.initObjects(c.from.Dir); err != nil {
 				return err
 			}
-			if err := c.git.ReadTree(ctx, c.commit); err != nil {
+			if err := CheckOutSpare(ctx, c.git, c.commit); err != nil {
 				return err
 			}
 			// The files keep only their index and their commit, as in any spare.
-			return errors.Join(os.Rename(c.path(""), gitDir), c.write("HEAD", c.commit, 0), os.Rename(filepath.Join(gitDir, "index"), c.path("index")))
+			return errors.Join(os.Rename(c.path(""), gitDir), c.write("HEAD", SpareHead(c.commit, ""), 0), os.Rename(filepath.Join(gitDir, "index"), c.path("index")))
 		}); err != nil {
 			return fmt.Errorf("check out %s: %w", gitconfig.WithoutPassword(r.URL), err)
 		}

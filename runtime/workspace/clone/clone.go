@@ -35,7 +35,7 @@ func FromProject(ctx context.Context, req wire.CloneRequest) (protocol.Cloned, e
 	}
 	err := disk.BuildDir(dir, func(partial string) (err error) {
 		c.git = git.In(partial).WithEnv(gitsetup.CloneEnv(source)...).WithEnv(req.Env...)
-		if err := c.startFromSpare(ctx, SpareDir(source.Clones)); err != nil {
+		if err := c.startFromSpare(ctx, SpareDir(source.Clones), gitsetup.CheckoutKey(source)); err != nil {
 			return err
 		}
 		var listing errgroup.Group

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -69,12 +70,28 @@ func TakeSpare(ctx context.Context, first, empty string) bool {
 	return false
 }
 
-// startFromSpare gives the builder's empty directory the files of a spare, if there is one.
-func (c *builder) startFromSpare(ctx context.Context, first string) error {
+// CheckOutSpare writes a commit's files in the directory of g. It keeps none that a filter or an
+// encoding wrote, since whoever takes the spare would mistake that for its blob. LFS leaves pointers.
+func CheckOutSpare(ctx context.Context, g git.Runner, commit string) error {
+	if err := g.ReadTree(ctx, commit); err != nil {
+		return err
+	}
+	converted, err := g.ConvertedFiles(ctx, ":(exclude,attr:filter=lfs)")
+	for _, name := range converted {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(g.Dir, name)))
+	}
+	return err
+}
+
+// SpareHead returns what a spare has in .git/HEAD. key stands for the settings that it is checked out with.
+func SpareHead(commit, key string) string { return commit + " " + key }
+
+// startFromSpare gives the builder's empty directory the files of a spare, if there is one with that key.
+func (c *builder) startFromSpare(ctx context.Context, first, key string) error {
 	if !TakeSpare(ctx, first, c.git.Dir) {
 		return nil
 	}
-	return c.cleanSpare()
+	return c.cleanSpare(key)
 }
 
 // dropSpareIfAttributesChanged empties the index, so that every file is written again. Git would
@@ -88,10 +105,12 @@ func (c *builder) dropSpareIfAttributesChanged(ctx context.Context) error {
 
 // cleanSpare removes the files that were added to a spare or changed in it. Git would leave
 // the added ones, and miss a change made within a second of the checkout.
-func (c *builder) cleanSpare() error {
+func (c *builder) cleanSpare(key string) error {
+	head, _ := os.ReadFile(c.path("HEAD"))
+	commit, madeWith, _ := strings.Cut(string(head), " ")
 	data, _ := os.ReadFile(c.path("index"))
 	x, err := git.ParseIndex(data, c.config.Get("extensions.objectformat"))
-	if err != nil {
+	if err != nil || !git.IsObjectID(commit) || madeWith != key {
 		return errors.Join(disk.RemoveAll(c.git.Dir), os.Mkdir(c.git.Dir, 0o777))
 	}
 	files, dirs := make(map[archive.Path]git.IndexEntry, len(x.Files)), map[archive.Path]bool{}
@@ -106,9 +125,7 @@ func (c *builder) cleanSpare() error {
 		f, tracked := files[name]
 		return tracked && f.MatchesStat(st) && intact.Add(1) > 0
 	})
-	if commit, _ := os.ReadFile(c.path("HEAD")); git.IsObjectID(string(commit)) {
-		c.spareCommit, c.spareIsWhole = string(commit), intact.Load() == int64(len(files))
-	}
+	c.spareCommit, c.spareIsWhole = commit, intact.Load() == int64(len(files))
 	// Git would reread every file that is as new as the index.
 	return errors.Join(err, os.Chtimes(c.path("index"), time.Time{}, time.Now()))
 }

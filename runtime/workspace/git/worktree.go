@@ -82,6 +82,12 @@ func (g Runner) ReadTree(ctx context.Context, commit string) error {
 		"read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
 }
 
+// ConvertedFiles returns the tracked files, of those that pathspecs leave, that a checkout may
+// change in more than their line endings. Such a change need not show in the size.
+func (g Runner) ConvertedFiles(ctx context.Context, pathspecs ...string) ([]string, error) {
+	return g.Records(ctx, append([]string{"ls-files", "-z", "--", ":(exclude,attr:!filter !working-tree-encoding !ident)"}, pathspecs...)...)
+}
+
 func (g Runner) Untracked(ctx context.Context) ([]string, error) {
 	return g.Records(ctx, "ls-files", "-z", "--others", "--exclude-standard")
 }

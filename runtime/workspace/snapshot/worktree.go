@@ -123,7 +123,7 @@ func (w *worktree) readIndex(ctx context.Context, dir string) error {
 	var attributesErr error
 	var others sync.WaitGroup
 	others.Go(func() {
-		converted, attributesErr = git.In(dir).Records(ctx, "ls-files", "-z", "--", ":(exclude,attr:!filter !working-tree-encoding !ident)")
+		converted, attributesErr = git.In(dir).ConvertedFiles(ctx)
 		if w.filteredAt = time.Now(); attributesErr == nil && w.filtersChanged != 0 && len(converted) > 0 {
 			w.filtered, attributesErr = unmodified(ctx, git.In(dir), converted)
 		}
