@@ -20,6 +20,11 @@ func (w *targetWorld) workspaceVolumes() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, "-workspace") })
 }
 
+// ownVolume returns that of a session that took no spare.
+func (w *targetWorld) ownVolume(s api.Session) string {
+	return slices.DeleteFunc(w.workspaceVolumes(), func(name string) bool { return !strings.Contains(name, s.ID) })[0]
+}
+
 // awaitSpareVolume waits for one beside the volumes that are known. It returns that, and the inodes of two of its files.
 func (w *targetWorld) awaitSpareVolume(known ...string) (volume, inodes string) {
 	w.t.Helper()
@@ -49,7 +54,7 @@ func TestALaterContainerTakesAVolumeThatWasFilledAhead(t *testing.T) {
 			w.pushLock("v1")
 			w.configurePrepare(fakeInstall, "")
 			first := w.start()
-			own := slices.DeleteFunc(w.workspaceVolumes(), func(name string) bool { return !strings.Contains(name, first.ID) })[0]
+			own := w.ownVolume(first)
 			taken, inodes := w.awaitSpareVolume(own)
 
 			w.Write(w.Path(w.project, "README.md"), "main has moved")

@@ -75,8 +75,9 @@ func sshWorld(t *testing.T) *targetWorld {
 	return w
 }
 
-func containerWorld(t *testing.T) *targetWorld {
-	docker := engines.Start(t, "docker")
+func containerWorld(t *testing.T) *targetWorld { return worldOn(t, engines.Start(t, "docker")) }
+
+func worldOn(t *testing.T, docker engines.Runtime) *targetWorld {
 	w := &targetWorld{World: rig.NewWorld(t, rig.Env(docker.Env...)), t: t, target: "box", engine: &docker}
 	w.toml = docker.Target(t, w.target, api.LocalMachine, engines.Image, "host")
 	w.project = w.Project("app")

@@ -196,14 +196,20 @@ func (e *Engine) Spares() (all []api.Footprint) {
 func (e *Engine) HasMadeSpares() bool { return disk.Exists(e.sparesDir()) }
 
 // CollectSpares removes the spares of other projects, those older than lifetime, and what a killed host left.
+// If the runtime's disk is short of room, it removes them all.
 func (e *Engine) CollectSpares(ctx context.Context, projects []string, lifetime time.Duration) error {
+	facts, err := e.driver.Probe(ctx)
+	if err != nil {
+		return err
+	}
+	isShort := disk.Exists(facts.Root) && !disk.HasRoomToSpare(facts.Root) // a virtual machine's disk can't be seen from here
 	unlock, err := e.lockSpares(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	e.eachSpare(func(record, project string) {
-		if !slices.Contains(projects, project) || disk.OlderThan(record, lifetime) {
+		if isShort || !slices.Contains(projects, project) || disk.OlderThan(record, lifetime) {
 			err = errors.Join(err, e.take(record, driver.ID{Dir: filepath.Join(e.dir, newSpareSession())}))
 		}
 	})
