@@ -50,7 +50,7 @@ func serve(s *rpc.Server, settle settler) {
 	protocol.MergeWork.Handle(s, childwork.Merge)
 	protocol.Diff.Handle(s, afterDuplex(settle, changes.Diff, func(r protocol.DiffRequest) []string { return []string{r.Checkout.Dir} }))
 	protocol.Export.Handle(s, afterDuplex(settle, changes.Export, func(r protocol.ExportRequest) []string { return []string{r.Checkout.Dir} }))
-	protocol.ReadPushed.Handle(s, pushed.Read)
+	protocol.ReadPushed.Handle(s, after(settle, pushed.Read, func(r protocol.RemoteBranch) []string { return []string{r.Dir} }))
 	protocol.MarkPushed.Handle(s, pushed.Mark)
 	protocol.CopyIncluded.Handle(s, clone.ReceiveIncluded)
 	protocol.PackOutputs.Handle(s, prepare.Pack)

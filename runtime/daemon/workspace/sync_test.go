@@ -226,6 +226,11 @@ func TestWhatIsDoneAfterASyncWasKilledIsKept(t *testing.T) {
 			b.equal(b.sh(dir, lookAtWork), before)
 		},
 		func(string) {
+			pushed, err := protocol.ReadPushed.Call(b.ctx, b.dial, protocol.RemoteBranch{Dir: dir})
+			b.ok(err)
+			b.equal(pushed.Current+" "+pushed.Subject, "mj/s gone")
+		},
+		func(string) {
 			b.sh(dir, "echo later >src/deep/d; echo later >a; echo later >new")
 			b.checkpoint(w)
 			b.equal(b.sh(dir, "git branch --show-current; cat src/deep/d a new named; git show stash:a"), "mj/s\nlater\nlater\nlater\nn\nstaged\nmore")
