@@ -9,7 +9,6 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/host/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
-	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitconfig"
 )
 
 // spareKey returns a hash of all that a spare volume's files depend on but the commit, or "" if
@@ -20,19 +19,9 @@ func (h hosted) spareKey(c Contents) string {
 	}
 	text := fmt.Sprintf("spare %q %q %q %q", h.project, h.at.ImageID, c.Bundle.Personal, slices.Sorted(slices.Values(c.Env)))
 	for _, setup := range c.Git {
-		if slices.ContainsFunc(setup.Settings, isOwnFilter) {
-			return ""
-		}
 		text += fmt.Sprintf(" %q %q", setup.Settings, setup.Files)
 	}
 	return hex.EncodeToString(h.GatewayKey.Derive(text)[:12])
-}
-
-// isOwnFilter reports whether s runs a program of the user's in a checkout. That may need the network
-// or an attachment, and the container that fills a spare has neither.
-func isOwnFilter(s gitconfig.Setting) bool {
-	section, filter, _ := s.Parts()
-	return section == "filter" && filter != "lfs"
 }
 
 // PrepareNext deletes what this container left of its spare, and makes a spare volume for the next.
