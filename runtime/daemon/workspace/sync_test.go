@@ -34,7 +34,7 @@ func (b *fixture) sync(w Workspace, named string) string {
 }
 
 // syncScript defines what the scripts of the sync tests call. Each adds a file and commits it.
-const syncScript = `add() { echo ${2:-$1} >$1; git add -f $1; git commit -qm $1; }
+const syncScript = `add() { echo "${2:-$1}" >$1; git add -f $1; git commit -qm $1; }
 	theirs() { (cd $T/peer; git pull -q; add "$@"; git push -q); }
 	users() { (cd $T/source; add "$@"); }
 	landed() { git -C $T/source pull -q --no-rebase "$PWD" HEAD; }
@@ -198,7 +198,8 @@ const lookAtWork = `git symbolic-ref HEAD; git rev-parse HEAD; git stash list; g
 	find .git -name '*.lock' -o -name 'rebase-*' -o -name MERGE_HEAD -o -name 'mj-sync*'`
 
 func TestASyncThatIsKilledAtAnyStepIsTakenBack(t *testing.T) {
-	for name, script := range map[string]string{"rebase": "true", "merge": "git push -q", "conflict": "add src/c mine; theirs src/c theirs"} {
+	for name, script := range map[string]string{"rebase": "true", "merge": "git push -q", "conflict": "add src/c mine; theirs src/c theirs",
+		"one file from both": `theirs both "$(seq 9)"; git pull -q --rebase origin main; add both "$(seq 0 9)"; add both "$(seq -1 9)"; theirs both "$(seq 10)"`} {
 		t.Run(name, func(t *testing.T) {
 			b, w, dir, moments := killedSyncs(t, script)
 			n := 0
@@ -234,6 +235,16 @@ func TestWhatIsDoneAfterASyncWasKilledIsKept(t *testing.T) {
 			b.sh(dir, "echo later >src/deep/d; echo later >a; echo later >new")
 			b.checkpoint(w)
 			b.equal(b.sh(dir, "git branch --show-current; cat src/deep/d a new named; git show stash:a"), "mj/s\nlater\nlater\nlater\nn\nstaged\nmore")
+		},
+		func(string) {
+			b.sh(dir, "echo staged later >mine; git add mine; printf n >new; rm src/c; ln -sf elsewhere z; rm src/deep/d; mkdir src/deep/d; echo below >src/deep/d/e")
+			b.checkpoint(w)
+			b.equal(b.sh(dir, "cat mine new; echo; readlink z; cat src/deep/d/e; test -e src/c || echo deleted"), "staged later\nn\nelsewhere\nbelow\ndeleted")
+		},
+		func(before string) {
+			b.sh(dir, "git rebase --abort")
+			b.checkpoint(w)
+			b.equal(b.sh(dir, lookAtWork), before)
 		},
 		func(string) {
 			b.sh(dir, "git commit -qm later --allow-empty")

@@ -31,8 +31,8 @@ type note struct {
 	Aside  uncommitted
 	Moving bool // all uncommitted work is in the stash, so the files may change
 
-	Edits       string // a commit with the files that somebody else wrote to after the kill
-	EditedFiles []string
+	Edits       string   // a commit with the files that somebody else wrote to after the kill
+	EditedFiles []string // those, and the ones that they deleted
 }
 
 // lockWait is how long a sync that is under way, or a Git command that has outlived one, is waited for.

@@ -65,9 +65,8 @@ func (j *journal) undo(ctx context.Context, g git.Runner) error {
 		return err
 	}
 	hide, err := g.Reveal(ctx, j.Hidden)
-	switch entries, last := readReflog(g.Dir); {
-	case err != nil:
-	case entries != j.Reflog && !strings.HasPrefix(last, reflogAction): // somebody has built on what the sync left
+	switch {
+	case err != nil, j.wasBuiltOn(ctx, g):
 	case j.Moving:
 		err = j.moveBack(ctx, g)
 	default:
@@ -75,6 +74,14 @@ func (j *journal) undo(ctx context.Context, g git.Runner) error {
 	}
 	_ = hide() // it fails for a file that is no longer tracked
 	return err
+}
+
+// wasBuiltOn reports whether somebody has moved HEAD since the kill, other than back to where it was.
+func (j *journal) wasBuiltOn(ctx context.Context, g git.Runner) bool {
+	if entries, last := readReflog(g.Dir); entries == j.Reflog || strings.HasPrefix(last, reflogAction) {
+		return false
+	}
+	return checkReady(ctx, g, j.State) != nil
 }
 
 // removeStaleLocks removes the locks of a Git command that was killed. It leaves one of the agent's the time to go.
@@ -122,7 +129,7 @@ func (j *journal) moveBack(ctx context.Context, g git.Runner) error {
 		err = u.apply(ctx)
 	}
 	if err == nil {
-		err = u.onFiles(ctx, j.EditedFiles, "restore", "--worktree", "--source="+j.Edits)
+		err = j.restoreEdits(ctx)
 	}
 	if err != nil {
 		return err
@@ -156,19 +163,21 @@ func existingFiles(top string, names []string) []string {
 	})
 }
 
-// saveEdits notes the files that somebody else has written to since the kill, which a reset would overwrite.
+// saveEdits notes the files that somebody else has written to or deleted since the kill, which a reset would overwrite.
 func (j *journal) saveEdits(ctx context.Context, g git.Runner, written []string) error {
 	changed, err := g.Records(ctx, "diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=all", "HEAD", "--")
 	if err != nil {
 		return err
 	}
 	isWritten := func(name string) bool { _, found := slices.BinarySearch(written, name); return found }
-	untracked, err := j.Aside.untrackedAt(ctx, written)
+	untracked, err := j.Aside.untrackedAt(ctx, slices.Concat(written, changed))
 	if err != nil {
 		return err
 	}
-	edited := slices.DeleteFunc(existingFiles(g.Dir, append(changed, slices.DeleteFunc(untracked, func(name string) bool { return !isWritten(name) })...)),
-		func(name string) bool { return isWritten(name) && j.isGitsWork(ctx, g, name) })
+	// Git removes a file before it writes it, so one of the sync's that is missing was not deleted by anybody.
+	edited := slices.DeleteFunc(append(changed, untracked...), func(name string) bool {
+		return isWritten(name) && (len(existingFiles(g.Dir, []string{name})) == 0 || j.isGitsWork(ctx, g, name))
+	})
 	if len(edited) == 0 {
 		return nil
 	}
@@ -178,7 +187,7 @@ func (j *journal) saveEdits(ctx context.Context, g git.Runner, written []string)
 	if err := g.Run(ctx, "read-tree", cmp.Or(j.Edits, "--empty")); err != nil { // an earlier attempt may have reset some
 		return err
 	}
-	tree, err := g.WriteTree(ctx, edited)
+	tree, err := g.WriteTree(ctx, existingFiles(g.Dir, edited))
 	if err != nil {
 		return err
 	}
@@ -189,18 +198,51 @@ func (j *journal) saveEdits(ctx context.Context, g git.Runner, written []string)
 	return j.write()
 }
 
-// isGitsWork reports whether a file holds what Git wrote. Git stores a merged file as an object before
-// it writes it, and a kill may have cut it short.
+// restoreEdits writes the files of saveEdits again, and deletes those that it found deleted.
+func (j *journal) restoreEdits(ctx context.Context) error {
+	if j.Edits == "" {
+		return nil
+	}
+	g := j.Aside.git
+	saved, err := g.Records(ctx, "ls-tree", "-z", "-r", "--name-only", j.Edits)
+	if err != nil {
+		return err
+	}
+	top, err := os.OpenRoot(g.Dir)
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	for _, name := range existingFiles(g.Dir, j.EditedFiles) {
+		if !slices.Contains(saved, name) {
+			err = errors.Join(err, top.Remove(name))
+		}
+	}
+	return errors.Join(err, j.Aside.onFiles(ctx, saved, "restore", "--worktree", "--source="+j.Edits))
+}
+
+// isGitsWork reports whether a file or a link holds what Git wrote, which a kill may have cut short.
 func (j *journal) isGitsWork(ctx context.Context, g git.Runner, name string) bool {
-	if _, err := os.Readlink(filepath.Join(g.Dir, name)); err == nil {
-		return true
+	const block = 512 // a write that is killed or fills the disk ends at a multiple of this
+	text, err := os.Readlink(filepath.Join(g.Dir, name))
+	isLink := err == nil
+	if !isLink {
+		data, err := os.ReadFile(filepath.Join(g.Dir, name))
+		if err != nil {
+			return false
+		}
+		text = string(data)
 	}
-	if id, err := g.Output(ctx, "hash-object", "--", name); err == nil && g.HasObjects(ctx, []string{id}) {
-		return true
+	// Git writes AUTO_MERGE, the result of its last merge, after the files and before the index.
+	for _, tree := range []string{j.Onto, j.State.Head, j.Aside.Stash, "HEAD", "AUTO_MERGE"} {
+		var whole strings.Builder
+		if tree != "" && g.Stream(ctx, &whole, "cat-file", "--filters", tree+":"+name) == nil &&
+			(whole.String() == text || len(text)%block == 0 && strings.HasPrefix(whole.String(), text)) {
+			return true
+		}
 	}
-	text, err := os.ReadFile(filepath.Join(g.Dir, name))
-	return err == nil && slices.ContainsFunc([]string{j.Onto, j.State.Head, j.Aside.Stash}, func(commit string) bool {
-		whole, _ := g.Output(ctx, "cat-file", "--filters", commit+":"+name) // the commit may lack it
-		return strings.HasPrefix(whole, string(text))
-	})
+	// It stores a merged file as an object before it writes it. So does `git add`, but then the index has that too.
+	id, err := g.Output(ctx, "hash-object", "--", name)
+	staged, _ := g.Output(ctx, "rev-parse", "--quiet", "--verify", ":0:"+name) // the index may lack it
+	return !isLink && err == nil && id != staged && g.HasObjects(ctx, []string{id})
 }
