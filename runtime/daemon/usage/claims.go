@@ -22,14 +22,15 @@ const (
 	shortestClaim = 5 * time.Hour
 )
 
-// withClaim returns the account after a family has reported a limit.
-func (acc account) withClaim(family string, l api.Limit, now time.Time) account {
+// withClaim returns the account after a family has reported a limit. It keeps the expired claim of a family
+// that is among the reports, or that report would seem new.
+func (acc account) withClaim(family string, l api.Limit, reports map[string]*api.Limit, now time.Time) account {
 	if acc.Claims[family].Expires.After(now) {
 		return acc
 	}
 	claims := map[string]claim{family: {Made: now, Expires: now.Add(max(shortestClaim, holdsUntil(l).Sub(now)))}}
 	for other, c := range acc.Claims {
-		if c.Expires.After(now) {
+		if other != family && (c.Expires.After(now) || reports[other] != nil) {
 			claims[other] = c
 		}
 	}

@@ -73,7 +73,7 @@ func TestTwoAgentsThatMakeUpALimitHoldTheProfileOnceAndBriefly(t *testing.T) {
 			*r = record.Record{ID: id, Phase: record.Running, Profile: "work", Usage: record.Usage{Profile: "work", Limit: &limit, Untrusted: true}}
 			r.Site = site.Site{Machine: "far", Place: wire.Place{Engine: engine.Bare}}
 		})
-		a.byProfile["work"] = a.get("work").withClaim(id, limit, at)
+		a.byProfile["work"] = a.get("work").withClaim(id, limit, nil, at)
 	}
 	now := time.Now()
 	for _, at := range []time.Time{began, now} { // to say it again does not help
@@ -86,5 +86,19 @@ func TestTwoAgentsThatMakeUpALimitHoldTheProfileOnceAndBriefly(t *testing.T) {
 	report("third", now)
 	if until := a.LimitedUntil("work"); !until.Equal(now.Add(2 * firstHold)) {
 		t.Errorf("a third report holds it until %s", until)
+	}
+}
+
+func TestAClaimThatHasExpiredDoesNotHoldTheProfileAgain(t *testing.T) {
+	now := time.Now()
+	long := &api.Limit{Period: api.Weekly, Since: now, Until: now.Add(1000 * time.Hour)}
+	// The first agent claims a short limit, makes it a long one, and then says no more.
+	acc := account{}.withClaim("first", api.Limit{Period: api.FiveHour, Since: now, Until: now.Add(time.Hour)}, nil, now)
+	now = now.Add(shortestClaim + time.Minute)
+	reports := map[string]*api.Limit{"first": long, "second": long}
+	acc = acc.withClaim("second", *long, reports, now)
+	now = now.Add(time.Hour)
+	if limit := acc.believe(reports, now); acc.isLimitedBy(limit, now) {
+		t.Errorf("an hour after the last report, it is held for %s more", limit.Until.Sub(now))
 	}
 }

@@ -97,24 +97,28 @@ func (a *Accounts) limit(profile string) *api.Limit { return a.limitOf(profile, 
 
 func (a *Accounts) limitOf(profile string, acc account) (last *api.Limit) {
 	now := time.Now()
-	consider := func(l *api.Limit) {
+	trusted, untrusted := a.reports(profile, acc, now)
+	for _, l := range slices.Concat([]*api.Limit{acc.Limit}, trusted, []*api.Limit{acc.believe(untrusted, now)}) {
 		if acc.isLimitedBy(l, now) && outlasts(l, last) {
 			last = l
 		}
 	}
-	consider(acc.Limit)
-	untrusted := map[string]*api.Limit{} // the longest of each family
+	return last
+}
+
+// reports returns the limits of a profile's sessions. Of those behind a boundary, it has each family's longest.
+func (a *Accounts) reports(profile string, acc account, now time.Time) (trusted []*api.Limit, untrusted map[string]*api.Limit) {
+	untrusted = map[string]*api.Limit{}
 	a.registry.EachLive(func(r *record.Record) {
 		switch l := r.Usage.Limit; {
-		case r.Usage.Profile != profile:
+		case r.Usage.Profile != profile || !acc.isLimitedBy(l, now):
 		case !r.Usage.Untrusted:
-			consider(l)
-		case acc.isLimitedBy(l, now) && outlasts(l, untrusted[r.Family()]):
+			trusted = append(trusted, l)
+		case outlasts(l, untrusted[r.Family()]):
 			untrusted[r.Family()] = l
 		}
 	})
-	consider(acc.believe(untrusted, now))
-	return last
+	return trusted, untrusted
 }
 
 func outlasts(l, other *api.Limit) bool {
@@ -150,7 +154,8 @@ func (a *Accounts) AfterStatus(s *registry.Session, before record.Record) {
 	next := was
 	if r.Usage.Limit != nil && r.Usage.Untrusted {
 		if r.Usage.Profile == r.Profile {
-			next = was.withClaim(r.Family(), *r.Usage.Limit, time.Now())
+			_, reports := a.reports(r.Profile, was, time.Now())
+			next = was.withClaim(r.Family(), *r.Usage.Limit, reports, time.Now())
 		}
 		r.Usage.Limit = a.limitOf(r.Profile, next)
 	}
