@@ -62,6 +62,11 @@ func Key(ctx context.Context, c protocol.PrepareCommand, env environ.List) (stri
 			}
 		}
 	}
+	for _, path := range r.files {
+		if !isInCheckout(c, path) { // its path may differ between checkouts
+			fmt.Fprintln(sum, "outside", disk.HashFile(path))
+		}
+	}
 	describeFiles(sum, env.Get("HOME"), userSettings)
 	describePrograms(sum, c, env)
 	return hex.EncodeToString(sum.Sum(nil)), nil
@@ -122,6 +127,10 @@ func (r *reads) matchingIn(dirs, globs []string) (paths []string) {
 	return paths
 }
 
+func isInCheckout(c protocol.PrepareCommand, path string) bool {
+	return slices.ContainsFunc(c.Checkouts, func(dir string) bool { return disk.Within(dir, path) })
+}
+
 func describeFiles(w io.Writer, dir string, names []string) {
 	for _, name := range names {
 		if path := filepath.Join(dir, name); isRegular(path) {
@@ -145,7 +154,7 @@ func describeCheckout(ctx context.Context, w io.Writer, dir string) error {
 // target that takes the place of an image. Programs inside a checkout are outputs, and are skipped.
 func describePrograms(w io.Writer, c protocol.PrepareCommand, env environ.List) {
 	outside := slices.DeleteFunc(filepath.SplitList(env.Get("PATH")), func(entry string) bool {
-		return !filepath.IsAbs(entry) || slices.ContainsFunc(c.Checkouts, func(dir string) bool { return disk.Within(dir, entry) })
+		return !filepath.IsAbs(entry) || isInCheckout(c, entry)
 	})
 	path := environ.List{"PATH=" + strings.Join(outside, string(filepath.ListSeparator))}
 	first, _, _ := strings.Cut(c.Script, " ")

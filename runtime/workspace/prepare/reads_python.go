@@ -18,6 +18,9 @@ var localPath = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?:\b(?:editable|directory|path|file) *= *["']|PROJECT_ROOT}/|root:uri}/)([^"']+)`)
 })
 
+// namedFile matches what may be a list of requirements, from which a manifest takes its dependencies.
+var namedFile = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w./-]+\.(?:txt|in|pip)\b`) })
+
 // pip studies pip's arguments, or the words of a requirements file.
 func (r *reads) pip(args []string) {
 	for i, word := range args {
@@ -59,6 +62,11 @@ func (r *reads) pythonProject(dir string) {
 		return
 	}
 	manifest := r.study(filepath.Join(dir, "pyproject.toml")) + r.study(filepath.Join(dir, "setup.py"))
+	for _, name := range namedFile().FindAllString(manifest+r.study(filepath.Join(dir, "setup.cfg")), -1) {
+		if path := filepath.Join(dir, name); r.isTracked(path) {
+			r.add(path)
+		}
+	}
 	r.unknown = r.unknown || slices.ContainsFunc(compilerSigns, func(sign string) bool { return strings.Contains(manifest, sign) })
 	for line := range strings.Lines(manifest + r.study(filepath.Join(dir, "Pipfile")) + r.study(filepath.Join(dir, "uv.lock"))) {
 		if strings.Contains(line, "https://") { // most of a lock file

@@ -23,7 +23,7 @@ var (
 	// installVerbs has the subcommands that install packages and build none of the project's own sources.
 	installVerbs = map[string]string{
 		"uv": "sync venv python", "poetry": "install sync config env", "pdm": "install sync", "pipenv": "install sync",
-		"bundle": "install config check", "composer": "install", "cargo": "fetch", "go": "download", "mix": "deps.get", "mise": "install",
+		"bundle": "install config check", "cargo": "fetch", "go": "download", "mix": "deps.get", "mise": "install",
 	}
 	// impliedFiles are read by a program that is not told their name.
 	impliedFiles = map[string]string{"make": "{GNUmakefile,[Mm]akefile,**/*.mk}", "just": "{,.}[Jj]ustfile", "task": "Taskfile.y*ml", "rake": "Rakefile"}
