@@ -133,6 +133,21 @@ func TestEveryCopyStaysLoggedInThoughEachTokenWorksOnce(t *testing.T) {
 	})
 }
 
+func TestAfterAChangeOfRegionANewSessionsRefreshIsKept(t *testing.T) {
+	regions := slices.DeleteFunc(slices.Clone(loginFormats), func(f loginFormat) bool { return f.kind != harness.Kimi })
+	req := request(t, harness.Kimi, scratch(t))
+	req.Target = remoteBare
+	var logins login.Syncer
+	for _, f := range regions { // the session of the first one runs on
+		f.write(t, req.Profile.Home, f.file, 0)
+		s := newMachine(t).newHome()
+		home := s.prepare(req, harness.StartOptions{}).Home
+		s.attach(&logins, req)
+		f.write(t, home, f.file, 1)
+		eventually(t, "the new token in "+f.file, func() bool { return f.token(req.Profile.Home) == "refresh-1" })
+	}
+}
+
 func TestOnlyANewerTokenOfTheSameAccountReachesTheSource(t *testing.T) {
 	everyLoginFormat(t, func(t *testing.T, f loginFormat, req harness.Request) {
 		var logins login.Syncer

@@ -65,6 +65,7 @@ type Syncer struct {
 type groupKey struct {
 	kind harness.Kind
 	home string
+	file string // the home's settings may name another one later
 }
 
 type syncGroup struct {
@@ -146,7 +147,7 @@ func (h *syncGroup) take(ctx context.Context, held harness.Login, from harness.O
 
 // join returns the group of a profile's home, which is watched while it has copies.
 func (l *Syncer) join(d *harness.Definition, p harness.Profile) (h *syncGroup, changed chan struct{}, leave func()) {
-	key := groupKey{p.Kind, homefs.RealPath(p.Home)}
+	key := groupKey{p.Kind, homefs.RealPath(p.Home), d.Login.PathIn(p.Home)}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if h = l.groups[key]; h == nil {
