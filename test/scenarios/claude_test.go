@@ -10,7 +10,7 @@ import (
 
 func TestEachTurnOfClaudeCodeCountsOnceIfTheModelAnswersInstantly(t *testing.T) {
 	t.Parallel()
-	u := newHarnessUser(t, bareWorld(t), "claude", nil)
+	u := newHarnessUser(t, bareWorld(t), "claude", []part{{"", map[string]string{"settings.json": hookJSON("Stop", "echo x >>stops")}}})
 	u.model.Instant.Store(true)
 	id := u.launchReady()
 	const prompts = 5
@@ -20,6 +20,7 @@ func TestEachTurnOfClaudeCodeCountsOnceIfTheModelAnswersInstantly(t *testing.T) 
 	if turns := rig.JSON[[]api.Turn](u.World, "turns", id); turns[len(turns)-1].Number != prompts {
 		t.Errorf("%d prompts gave the turns %+v", prompts, turns[len(turns)-1])
 	}
+	rig.Eventually(t, "the user's own Stop hook, once for each turn", func() bool { return strings.Count(u.sh(id, "cat stops"), "x") == prompts })
 }
 
 func TestAModelThatIsChosenAfterATurnAsksAndThenOutlastsARestart(t *testing.T) {
