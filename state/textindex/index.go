@@ -38,7 +38,7 @@ INSERT INTO grams (grams, rank) VALUES ('secure-delete', 1);
 `
 
 // version must change with the schema, with the tokens that a text gives, and with what callers keep out of the index.
-const version = 2
+const version = 3
 
 // format is kept in SQLite's user_version. The tokens also depend on the tables of Unicode.
 func format() int64 {

@@ -219,12 +219,14 @@ func TestSecretsStayOutOfTheIndex(t *testing.T) {
 	t.Setenv("SHOP_TOKEN", "from-the-shell")
 	w.write("secrets.toml", `DB = "hunter2-hunter3"`+"\nPORT = '5432'")
 	w.write(".claude/.credentials.json", `{"claudeAiOauth": {"refreshToken": "from-the-login"}}`)
-	said := lines("apple hunter2-hunter3 on 5432", "from-the-shell, from-the-login", "ghp_0123456789abcdefghijkl ghp_short", "cut: hunter2-hunt…", "known-only-later")
+	said := lines("apple hunter2-hunter3 on 5432", "from-the-shell, from-the-login", "ghp_0123456789abcdefghijkl ghp_short", "cut: hunter2-hunt…", "known-only-later",
+		"KEY=sk-9876543210abcdefghijkl in disk-usage-of-the-whole-machine")
 	w.run("a", said)
 	w.addStopped("b", said)
 	w.want("apple [secret] on 5432", "session a", "session b")
+	w.want("disk-usage-of-the-whole-machine", "session a", "session b")
 	w.want("ghp_short", "session a", "session b")
-	for _, secret := range []string{"hunter2", "from-the-shell", "from-the-login", "0123456789abc"} {
+	for _, secret := range []string{"hunter2", "from-the-shell", "from-the-login", "0123456789abc", "9876543210abc"} {
 		w.wantGone(secret)
 	}
 	w.want("known-only-later", "session a", "session b")

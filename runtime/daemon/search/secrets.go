@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
@@ -21,7 +22,7 @@ const (
 )
 
 // keyPrefixes begin the keys of well-known services, and web tokens. They find those that we were not told of, or no longer are.
-var keyPrefixes = strings.Fields("sk-ant- sk-proj- sk-or- xai- AIza ghp_ gho_ ghs_ ghu_ ghr_ github_pat_ glpat- xoxb- xoxp- eyJhbGci")
+var keyPrefixes = strings.Fields("sk-ant- sk-proj- sk-or- sk- xai- AIza ghp_ gho_ ghs_ ghu_ ghr_ github_pat_ glpat- xoxb- xoxp- eyJhbGci")
 
 // secrets are the values to keep out of the index, the longest first.
 type secrets []string
@@ -80,7 +81,8 @@ func hideKeys(text, prefix string) string {
 			return kept.String() + text
 		}
 		text = strings.TrimLeft(after, characters)
-		if key := after[:len(after)-len(text)]; len(key) >= shortest {
+		endsWord := prefix == "sk-" && strings.TrimRightFunc(before, unicode.IsLetter) != before // as in "disk-"
+		if key := after[:len(after)-len(text)]; len(key) >= shortest && !endsWord {
 			kept.WriteString(before + hidden)
 		} else {
 			kept.WriteString(before + prefix + key)
