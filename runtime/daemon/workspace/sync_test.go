@@ -84,7 +84,7 @@ func TestASyncMovesOnlyTheSessionsOwnWork(t *testing.T) {
 
 func TestUncommittedWorkSurvivesASync(t *testing.T) {
 	b, w, dir := newSyncFixture(t, "", `add mine; echo s >a; git stash -q; echo staged >a; git add a; echo more >>a; rm b; sed -i.log 1d src/c
-		echo u >untracked; echo n >named; git add -N named; echo same >same; theirs same; theirs src/c "$(seq 41)"; cd $T/peer; seq 41 >src/c; git commit -qam c; git push -q`)
+		echo u >untracked; echo n >named; git add -N named; echo same >same; theirs same; theirs src/c "$(seq 41)"`)
 	b.mentions([]string{b.sync(w, "")}, "rebased")
 	b.equal(b.sh(dir, "git stash list --format=%s | cut -c1-3; git status --short; cat a; echo $(sed -n '1p;$p' src/c)"), "WIP\nMM a\n D b\n A named\n M src/c\n?? untracked\nstaged\nmore\n2 41")
 }
