@@ -27,7 +27,7 @@ func (l *launcher) startPrepare(ctx context.Context, r *run, req protocol.Launch
 		return false, nil
 	}
 	cmd := l.env.script(req.Prepare.Script, req)
-	if prepare.IsCurrent(ctx, *req.Prepare, cmd.Env) {
+	if prepare.IsCurrent(ctx, *req.Prepare, cmd.Env) && prepare.EnableHooks(ctx, *req.Prepare) == nil {
 		return false, nil
 	}
 	_ = prepare.Begin(*req.Prepare) // it fails in a damaged repository, which has no stamp and still needs its agent

@@ -16,7 +16,7 @@ import (
 )
 
 // lockRealPackages puts an npm package and a wheel, each with a program, in the folder $0, which is
-// served at $1. It then makes the project depend on them. That has an npm workspace, and uv installs it as editable.
+// served at $1. It then makes the project depend on them. That has an npm workspace and sets its hooks as husky does, and uv installs it as editable.
 const lockRealPackages = `(cd "$0"; mkdir package tool-1.dist-info
 echo '{"name": "tool", "version": "1.0.0", "bin": "tool.js"}' >package/package.json
 printf '#!/usr/bin/env node\nconsole.log("node")\n' >package/tool.js
@@ -29,10 +29,10 @@ printf '%s,,\n' tool.py tool-1.dist-info/* tool-1.dist-info/RECORD >tool-1.dist-
 python3 -m zipfile -c tool-1-py3-none-any.whl tool.py tool-1.dist-info)
 printf 'node_modules\n.venv\n' >.gitignore
 mkdir -p member src/app; echo '{"name": "member", "version": "1.0.0"}' >member/package.json; touch src/app/__init__.py
-echo "{\"workspaces\": [\"member\"], \"dependencies\": {\"tool\": \"$1/tool.tgz\"}}" >package.json
+echo "{\"workspaces\": [\"member\"], \"scripts\": {\"prepare\": \"git config core.hooksPath .husky/_\"}, \"dependencies\": {\"tool\": \"$1/tool.tgz\"}}" >package.json
 printf '[project]\nname = "app"\nversion = "1"\ndependencies = ["tool @ %s/tool-1-py3-none-any.whl"]\n' "$1" >pyproject.toml
 printf '[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n' >>pyproject.toml
-npm install --package-lock-only --no-audit --no-update-notifier; uv lock`
+npm install --ignore-scripts --package-lock-only --no-audit --no-update-notifier; uv lock`
 
 const realInstall = `npm ci --no-audit --no-fund --no-update-notifier && uv sync --locked && { test -t 2 && echo window || echo ahead; } >node_modules/made`
 
@@ -68,8 +68,8 @@ func realPackagesWorld(t *testing.T, kind, machine, prepare string) (w *targetWo
 func (w *targetWorld) wantWorkingPackages(s api.Session, made string) {
 	w.t.Helper()
 	const use = "cat node_modules/made; PATH=$(cat node_modules/path) node_modules/.bin/tool; .venv/bin/tool; git status --short; find .venv node_modules -type f -links +1; " +
-		"(cd node_modules/member; pwd -P); .venv/bin/python -Bc 'import app; print(app.__path__[0])'"
-	if got, want := w.sh(s.ID, use), strings.Join([]string{made, "node", s.Cwd + "/.venv", s.Cwd + "/member", s.Cwd + "/src/app"}, "\n"); got != want {
+		"(cd node_modules/member; pwd -P); .venv/bin/python -Bc 'import app; print(app.__path__[0])'; git config core.hooksPath || true"
+	if got, want := w.sh(s.ID, use), strings.Join([]string{made, "node", s.Cwd + "/.venv", s.Cwd + "/member", s.Cwd + "/src/app", ".husky/_"}, "\n"); got != want {
 		w.t.Errorf("got %q, want %q", got, want)
 	}
 }

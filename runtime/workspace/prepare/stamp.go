@@ -26,6 +26,8 @@ type stamp struct {
 	// A result may lean on files that a new container lacks, such as a Python that uv has downloaded.
 	Linked    []string `json:"linked,omitempty"`    // the files outside the checkouts that its symbolic links lead to
 	Downloads []string `json:"downloads,omitempty"` // those of usualDownloads that there were afterwards
+
+	HooksPaths map[string]string `json:"hooks_paths,omitempty"` // by checkout, the core.hooksPath inside it that there was afterwards
 }
 
 // usualDownloads are where the usual commands put, outside the checkout, what the packages need to run.
@@ -42,10 +44,29 @@ func stampPath(c protocol.PrepareCommand) string {
 	return filepath.Join(c.Checkouts[0], protocol.PrepareStamp)
 }
 
+func readStamp(c protocol.PrepareCommand) (last stamp, found bool) {
+	text, err := os.ReadFile(stampPath(c))
+	found = err == nil && json.Unmarshal(text, &last) == nil
+	return last, found
+}
+
+// EnableHooks sets the core.hooksPath that the command set, as husky does, in each checkout that has none.
+// A result that was made ahead has the hooks' files, and not that setting.
+func EnableHooks(ctx context.Context, c protocol.PrepareCommand) (err error) {
+	last, _ := readStamp(c)
+	for _, checkout := range c.Checkouts {
+		g, dir := git.In(checkout), last.HooksPaths[checkout]
+		if dir != "" && g.Run(ctx, "config", "core.hooksPath") != nil {
+			err = errors.Join(err, g.Run(ctx, "config", "--", "core.hooksPath", dir))
+		}
+	}
+	return err
+}
+
 // IsCurrent reports whether the checkouts have the result that the command would give now.
 func IsCurrent(ctx context.Context, c protocol.PrepareCommand, env environ.List) bool {
-	var last stamp
-	if text, err := os.ReadFile(stampPath(c)); err != nil || json.Unmarshal(text, &last) != nil {
+	last, found := readStamp(c)
+	if !found {
 		return false
 	}
 	key, err := Key(ctx, c, env)
@@ -66,7 +87,7 @@ func Begin(c protocol.PrepareCommand) error { return os.RemoveAll(stampPath(c)) 
 // Finish must be called after the command has succeeded. It gives the checkouts their own copy of
 // each installed file, and writes the stamp.
 func Finish(ctx context.Context, c protocol.PrepareCommand, env environ.List) (err error) {
-	now := stamp{Checkouts: c.Checkouts, Downloads: findDownloads(env)}
+	now := stamp{Checkouts: c.Checkouts, Downloads: findDownloads(env), HooksPaths: map[string]string{}}
 	for _, checkout := range c.Checkouts {
 		if err := walk(ctx, checkout, func(name string, d fs.DirEntry) error {
 			path := filepath.Join(checkout, name)
@@ -76,6 +97,9 @@ func Finish(ctx context.Context, c protocol.PrepareCommand, env environ.List) (e
 			return unshare(path, d)
 		}); err != nil {
 			return fmt.Errorf("copy the files that the prepare command linked: %w", err)
+		}
+		if dir, err := git.In(checkout).Output(ctx, "config", "--local", "core.hooksPath"); err == nil && filepath.IsLocal(dir) {
+			now.HooksPaths[checkout] = dir
 		}
 		ignored, err := git.In(checkout).Records(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 		if err != nil {
