@@ -12,6 +12,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/fleet"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/record"
 	"github.com/tmux-mj/tmux-mj/runtime/daemon/workspace"
+	"github.com/tmux-mj/tmux-mj/runtime/host/engine"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/rpc"
 )
@@ -46,7 +47,14 @@ func (op *Operation) Stop(ctx context.Context, options StopOptions) error {
 		op.undoStart(ctx, "it was stopped while it was starting")
 		return nil
 	}
-	if err := op.checkCanStop(ctx, options); err != nil {
+	err := op.checkCanStop(ctx, options)
+	if before.Phase == record.Running && (errors.Is(err, engine.ErrNotRunning) || errors.Is(err, engine.ErrGone)) { // its worker has only just died
+		op.Agents.Unfollow(op.Session)
+		if op.Record().Phase == record.Running {
+			op.markInterrupted(err.Error())
+		}
+		return op.Stop(ctx, options)
+	} else if err != nil {
 		return op.undoStop(ctx, before, err)
 	}
 	op.Agents.Unfollow(op.Session)
