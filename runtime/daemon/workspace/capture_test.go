@@ -63,6 +63,18 @@ func TestARestoredIndexKnowsItsFiles(t *testing.T) {
 	b.equal(b.sh(dir, "git diff-files --name-only"), "link")
 }
 
+func TestManySmallFilesBetweenLargeOnesComeBack(t *testing.T) {
+	b := newFixture(t)
+	w, dir := b.clone("s", "")
+	b.sh(dir, `for size in 0 1 600000 600001 1048575 1048576 1048577 3000000; do
+		mkdir "$size"; dd if=/dev/urandom bs=1024 count=3000 2>/dev/null | tail -c "$size" >"$size/large"
+		for i in $(seq 70); do echo "$size $i" >"$size/small-$i"; done
+	done`)
+	before := b.files(dir)
+	_, dir, _ = b.move(w, localZone, RestoreOptions{})
+	b.equal(b.files(dir), before)
+}
+
 func TestOnlyDirectoriesThatABuildRemakesAreLeftOut(t *testing.T) {
 	b := newFixture(t)
 	w, dir := b.clone("s", "")

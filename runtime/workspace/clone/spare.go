@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -134,7 +133,7 @@ func (c *builder) cleanSpare(key string) error {
 // accepts. It calls keep concurrently.
 func RemoveAllExcept(top string, dirs map[archive.Path]bool, keep func(archive.Path, *unix.Stat_t) bool) error {
 	var walkers errgroup.Group
-	walkers.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	walkers.SetLimit(disk.Workers())
 	var walk func(prefix string) error
 	walk = func(prefix string) error {
 		f, err := os.Open(filepath.Join(top, prefix))

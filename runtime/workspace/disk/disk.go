@@ -11,12 +11,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// Workers returns how many goroutines should read or write a tree's files at once.
+func Workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 func Measure(ctx context.Context, dirs []string) (total int64, err error) {
 	for _, dir := range dirs {

@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
@@ -93,7 +92,7 @@ func unpackInto(ctx context.Context, dir, pack string, all []packedFile) error {
 		}
 	}
 	writers, ctx := errgroup.WithContext(ctx)
-	writers.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	writers.SetLimit(disk.Workers())
 	for files := range slices.Chunk(byType[0], 256) {
 		writers.Go(func() error { return writeFiles(ctx, pack, files) })
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -60,7 +59,7 @@ func setOf(paths []archive.Path) map[archive.Path]bool {
 // index.
 func (u *unpacker) checkOut(ctx context.Context, c *pendingCheckout) error {
 	writers, ctx := errgroup.WithContext(ctx)
-	for files := range slices.Chunk(c.files, max(len(c.files)/min(runtime.GOMAXPROCS(0), 8)+1, 256)) {
+	for files := range slices.Chunk(c.files, max(len(c.files)/disk.Workers()+1, 256)) {
 		writers.Go(func() error { return u.writeBlobs(ctx, c.Index, files) })
 	}
 	if err := writers.Wait(); err != nil {

@@ -64,7 +64,7 @@ func (u *unpacker) receiveRepository(ctx context.Context) error {
 	}
 	packs := u.replaceablePacks(wanted)
 	wanted = slices.DeleteFunc(wanted, func(i int) bool { return slices.ContainsFunc(packs, func(p archivedPack) bool { return p.pack == i }) })
-	if err := u.receive(wanted); err != nil || len(packs) == 0 {
+	if err := u.receive(ctx, wanted); err != nil || len(packs) == 0 {
 		return err
 	}
 	if err := u.gatherObjects(ctx, packs); err != nil {
@@ -83,7 +83,7 @@ func (u *unpacker) receiveRepository(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	return u.receive(stillWanted)
+	return u.receive(ctx, stillWanted)
 }
 
 func (u *unpacker) gitDir() string { return filepath.Join(u.root.Name(), ".git") }

@@ -1,6 +1,9 @@
 package restore
 
 import (
+	"bytes"
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -8,6 +11,7 @@ import (
 	"path"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
@@ -59,18 +63,55 @@ func (u *unpacker) request(entries []int, objects []string) error {
 	return protocol.WriteMessage(u.Stream, req)
 }
 
+// A batch of small files is held in memory, so that one is written while the next is read.
+const (
+	batchFiles = 128
+	batchBytes = 1 << 20
+)
+
 // receive asks for the entries at these positions, and writes them.
-func (u *unpacker) receive(entries []int) error {
+func (u *unpacker) receive(ctx context.Context, entries []int) error {
 	if len(entries) == 0 {
 		return nil
 	}
 	if err := u.request(entries, nil); err != nil {
 		return err
 	}
+	writers, writing := errgroup.WithContext(ctx)
+	writers.SetLimit(disk.Workers())
+	var err error
+	for len(entries) > 0 && err == nil && writing.Err() == nil {
+		batch, size := u.firstBatch(entries)
+		entries = entries[len(batch):]
+		if size > batchBytes {
+			err = u.writeAll(batch, u.Reader)
+			continue
+		}
+		content := make([]byte, size)
+		if _, err = io.ReadFull(u.Reader, content); err == nil {
+			writers.Go(func() error { return u.writeAll(batch, bytes.NewReader(content)) })
+		}
+	}
+	return cmp.Or(writers.Wait(), err, ctx.Err())
+}
+
+// firstBatch returns as many of the first entries as fit in a batch, and at least one.
+func (u *unpacker) firstBatch(entries []int) (batch []int, size int64) {
+	for n, i := range entries {
+		more := u.tree.Entries[i].Size
+		if n == batchFiles || n > 0 && size+more > batchBytes {
+			return entries[:n], size
+		}
+		size += more
+	}
+	return entries, size
+}
+
+func (u *unpacker) writeAll(entries []int, content io.Reader) error {
 	out := disk.NewWriter(u.root)
 	defer out.Close()
 	for _, i := range entries {
-		if err := u.write(out, u.tree.Entries[i], u.Reader); err != nil {
+		if err := u.write(out, u.tree.Entries[i], content); err != nil {
 			return err
 		}
 	}

@@ -105,7 +105,7 @@ func (u *unpacker) run(ctx context.Context, personal gitconfig.Settings) error {
 	}
 	wanted, err := u.layOut(func(e archive.Entry) bool { return !inGit(e) })
 	if err == nil {
-		err = u.receive(wanted)
+		err = u.receive(ctx, wanted)
 	}
 	if err != nil {
 		return err

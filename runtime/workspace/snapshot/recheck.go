@@ -7,12 +7,12 @@ import (
 	"io"
 	"os"
 	"path"
-	"runtime"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 )
 
 // A dirState is what a scan saw of one directory, kept to detect later changes.
@@ -51,7 +51,7 @@ func (c changedPath) Error() string { return string(c) }
 // recheck returns the path of something that changed after it was listed or read, or "".
 func (v scanSet) recheck() string {
 	var group errgroup.Group
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	group.SetLimit(disk.Workers())
 	for _, s := range v.scans {
 		for _, seen := range s.dirStates {
 			group.Go(seen.recheck)

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -70,7 +69,7 @@ type scope struct {
 
 func scanTreeDir(ctx context.Context, p protocol.TreeDir, leave []string, purpose protocol.ScanPurpose) (*scan, error) {
 	s := &scan{TreeDir: p, leave: leave, purpose: purpose, began: time.Now()}
-	s.walkers.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	s.walkers.SetLimit(disk.Workers())
 	var err error
 	switch {
 	case p.Name == protocol.ConversationTree:
