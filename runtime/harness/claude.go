@@ -216,26 +216,7 @@ func prepareClaude(_ context.Context, p *Plan) error {
 	if err != nil || p.ACP {
 		return err
 	}
-	// Our settings go by flag, so that a claude which the agent itself runs does not get them.
-	ours := document{"hooks": hooks(p.hookCommand(), "SessionStart", "Stop")}
-	ours.ensure("hooks").push("PermissionRequest", document{"hooks": []document{{"type": "command", "command": p.hookCommand(), "timeout": claudeHookSeconds}}})
-	if p.Policy == Unconstrained {
-		ours.ensure("sandbox")["enabled"] = false
-	}
-	addClaudeUsageSettings(p, ours)
-	if memory := claudeMemory(p); memory != "" {
-		ours["autoMemoryDirectory"] = memory
-	}
-	if p.Local() { // above a clone, it would take the usual home for a project's directory, and read these twice
-		ours["claudeMdExcludes"] = []string{p.UserHome + "/.claude/CLAUDE.md", p.UserHome + "/.claude/rules/**"}
-	}
-	ours.ensure("permissions")["deny"] = claudeRulesForClone(p, "deny")
-	ours.ensure("permissions")["ask"] = claudeRulesForClone(p, "ask")
-	for _, server := range p.MCP {
-		ours.ensure("permissions").push("allow", "mcp__"+server.Name)
-	}
-	p.args = append(p.args, "--settings", filepath.Join(p.home, "mj.json"))
-	if p.Settings["mj.json"], err = ours.encode("mj.json"); err != nil {
+	if err := giveClaudeSettings(p); err != nil {
 		return err
 	}
 	if p.Conversation == "" {
@@ -250,27 +231,6 @@ func prepareClaude(_ context.Context, p *Plan) error {
 	return p.Settings.edit(".claude.json", func(state document) {
 		p.addMCP(state, "mcpServers", document{"timeout": mcpTimeout.Milliseconds(), "alwaysLoad": true})
 	})
-}
-
-// claudeRulesForClone repeats for the clone the rules of one kind that name the user's checkout beside it.
-func claudeRulesForClone(p *Plan, kind string) []string {
-	rules := []string{}
-	if p.Checkout == "" || p.SourceTop == "" {
-		return rules
-	}
-	spellings := []string{"(/" + p.SourceTop + "/", "(/" + p.Checkout + "/"}
-	if name, ok := relativeTo(p.env.Get("HOME"), p.SourceTop); ok {
-		spellings = append(spellings, "(~/"+name+"/", "(/"+p.Checkout+"/")
-	}
-	for _, data := range [][]byte{p.Settings["settings.json"], p.ProjectFiles[".claude/settings.local.json"].Data} {
-		doc, _ := parse("settings.json", data) // Claude Code reports a malformed one
-		for _, rule := range doc.table("permissions").list(kind) {
-			if moved := strings.NewReplacer(spellings...).Replace(fmt.Sprint(rule)); moved != rule {
-				rules = append(rules, moved)
-			}
-		}
-	}
-	return rules
 }
 
 var notInClaudeKey = lazyRegexp(`[^a-zA-Z0-9]`)

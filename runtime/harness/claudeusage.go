@@ -129,6 +129,7 @@ func claudeSettingsFiles(p *Plan) (files []string) {
 			sources = arg
 		}
 	}
+	files = append(files, filepath.Join(p.home, claudeFlagFile))
 	if strings.Contains(sources, "local") {
 		for _, dir := range slices.Backward(withRepository(p.Dir)) {
 			files = append(files, filepath.Join(dir, ".claude/settings.local.json"))

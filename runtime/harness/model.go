@@ -3,7 +3,6 @@ package harness
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 var modelName = lazyRegexp(`^[^\s\x00-\x1f-][^\s\x00-\x1f]{0,199}$`)
@@ -47,18 +46,4 @@ func (p *Plan) chooseModel() (err error) {
 }
 
 // cutModelFlag returns the model that args choose, if any, and the other args.
-func cutModelFlag(args []string) (model string, rest []string) {
-	for i := 0; i < len(args); i++ {
-		value, hasValue := strings.CutPrefix(args[i], "--model=")
-		switch {
-		case hasValue:
-			model = value
-		case args[i] != "--model" && args[i] != "-m":
-			rest = append(rest, args[i])
-		case i+1 < len(args):
-			i++
-			model = args[i]
-		}
-	}
-	return model, rest
-}
+func cutModelFlag(args []string) (model string, rest []string) { return cutFlag(args, "--model", "-m") }

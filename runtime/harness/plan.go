@@ -122,6 +122,23 @@ func (d *Definition) command(p *Plan) []string {
 	return argv
 }
 
+// cutFlag returns the last value that args give to the flag with these names, and the other args.
+func cutFlag(args []string, names ...string) (value string, rest []string) {
+	for i := 0; i < len(args); i++ {
+		name, joined, isJoined := strings.Cut(args[i], "=")
+		switch {
+		case !slices.Contains(names, name):
+			rest = append(rest, args[i])
+		case isJoined:
+			value = joined
+		case i+1 < len(args):
+			i++
+			value = args[i]
+		}
+	}
+	return value, rest
+}
+
 // mcpTimeout is how long an added MCP server's tool may run, since it may be
 // another agent.
 const mcpTimeout = time.Hour

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -21,6 +22,23 @@ func TestEachTurnOfClaudeCodeCountsOnceIfTheModelAnswersInstantly(t *testing.T) 
 		t.Errorf("%d prompts gave the turns %+v", prompts, turns[len(turns)-1])
 	}
 	rig.Eventually(t, "the user's own Stop hook, once for each turn", func() bool { return strings.Count(u.sh(id, "cat stops"), "x") == prompts })
+}
+
+func TestSettingsInAProfilesArgsCountBesideOurs(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, w *targetWorld) {
+		u := newHarnessUser(t, w, "claude", []part{{"", map[string]string{"team.json": hookJSON("Stop", "echo file >>stops")}}})
+		for form, args := range map[string]string{
+			"file":   `"--settings", "~/.claude/team.json"`,
+			"inline": fmt.Sprintf("%q", "--settings="+hookJSON("Stop", "echo inline >>stops")),
+		} {
+			u.configure(u.profile + "args = [" + args + "]\n")
+			id := u.launchReady()
+			takeTurn(u.World, id, "hello")
+			rig.Eventually(t, "the user's Stop hook", func() bool { return strings.Contains(u.sh(id, "touch stops; cat stops"), form) })
+			u.Mj("send", id, "/hooks")
+			u.WaitScreen(id, "4 hooks on 3 events") // three are ours
+		}
+	})
 }
 
 func TestAModelThatIsChosenAfterATurnAsksAndThenOutlastsARestart(t *testing.T) {
