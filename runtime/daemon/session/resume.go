@@ -91,11 +91,12 @@ func (op *Operation) relocate(ctx context.Context, req api.ResumeRequest) error 
 	leavesDirect := p.Draft.Isolated && !r.Isolated
 	if r.Site.Exists() {
 		op.siteOptions.AtMost = req.Size // an interrupted session may no longer fit at its old size
-		leavesMachine := op.Fleet.Hardware(r.Site.Machine) != op.Fleet.Hardware(p.Target.Machine)
+		// Two machines may share the directory of a bare site, but never a container's disk.
+		isApart := r.Site.Traits().OwnDisk && op.Fleet.Hardware(r.Site.Machine) != op.Fleet.Hardware(p.Target.Machine)
 		if _, err = op.environment(p.Site()).Download(ctx, false); err == nil {
-			err = op.Stop(ctx, StopOptions{direct: leavesDirect, keepOutputs: r.Site.SameAs(p.Site()), keepSite: leavesMachine})
+			err = op.Stop(ctx, StopOptions{direct: leavesDirect, keepOutputs: r.Site.SameAs(p.Site()), keepSite: isApart})
 		}
-		if err == nil && leavesMachine { // the archive is verified, so the old site can go while the new one is made
+		if err == nil && isApart { // the archive is verified, so the old site can go while the new one is made
 			var removal sync.WaitGroup
 			defer removal.Wait()
 			removal.Go(func() { op.removeLeftoversOrSaySo(ctx, r.Site.Machine) })
