@@ -127,6 +127,7 @@ func BenchmarkResumeUntracked(b *testing.B) {
 		},
 		func() time.Duration {
 			defer os.RemoveAll(y.Path("copy"))
+			y.Mj("show", s.ID) // takes as long as the count that follows a resume, which would slow the copy
 			return y.settled(func() { y.Output(y.Program("cp", "-a", filepath.Join(s.Cwd, "data"), y.Path("copy"))) })
 		})
 }

@@ -27,12 +27,13 @@ func newYard(b *testing.B, files int) yard {
 	return yard{w, b, w.LargeProject("app", files)}
 }
 
-// settled times f once the last trial's deletions, spares and writes are over.
+// settled times f once the last trial's deletions, spares, reading of archives and writes are over.
 func (y yard) settled(f func()) time.Duration {
+	clones := filepath.Join(y.project, "../.mj/clones")
 	for quiet := 0; quiet < 25; quiet++ {
 		time.Sleep(20 * time.Millisecond)
-		for _, pattern := range []string{"*.deleted", ".spare*.partial"} {
-			if busy, _ := filepath.Glob(filepath.Join(y.project, "../.mj/clones", pattern)); len(busy) > 0 {
+		for _, pattern := range []string{clones + "/*.deleted", clones + "/.spare*.partial", y.Cache + "/views/view-*"} {
+			if busy, _ := filepath.Glob(pattern); len(busy) > 0 {
 				quiet = 0
 			}
 		}
