@@ -1,16 +1,27 @@
 package scenarios
 
 import (
+	"bytes"
+	"context"
 	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/test/engines"
 	"github.com/tmux-mj/tmux-mj/test/rig"
+	"github.com/tmux-mj/tmux-mj/test/sandbox"
 )
 
 // holdGit makes a file of Git's settings a pipe. The function that it returns waits until a Git command
@@ -33,6 +44,68 @@ func holdGit(t *testing.T, settings string) (whileHeld func(strike func())) {
 	}
 }
 
+func killEveryHost(w *rig.World) {
+	for pid, command := range w.Processes() {
+		if strings.Contains(command, "mj-worker host ") {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended
+		}
+	}
+}
+
+// slowToCreate returns Docker behind a proxy that passes on a request for a container only
+// after a pause, whether or not its client is still there. held is true during the pause, and a deletion then fails the test.
+func slowToCreate(t *testing.T, docker engines.Runtime) (slow engines.Runtime, held *atomic.Bool) {
+	socket, held := filepath.Join(sandbox.SocketDir(t), "docker"), new(atomic.Bool)
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "docker"})
+	proxy.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+		return net.Dial("unix", strings.TrimPrefix(docker.Env[0], "DOCKER_HOST=unix://"))
+	}}
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/containers/create") {
+			body, _ := io.ReadAll(r.Body) // Docker refuses one that is cut short
+			r, w = r.WithContext(t.Context()), httptest.NewRecorder()
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			held.Store(true)
+			time.Sleep(2 * time.Second)
+			held.Store(false)
+		} else if r.Method == http.MethodDelete && held.Load() {
+			t.Errorf("%s was deleted while its container was on the way", r.URL.Path)
+		}
+		proxy.ServeHTTP(w, r)
+	})}}
+	server.Start()
+	t.Cleanup(server.Close)
+	slow = docker
+	slow.Env = []string{"DOCKER_HOST=unix://" + socket}
+	return slow, held
+}
+
+func TestAContainerThatDockerMakesAfterItsHostHasDiedIsRemoved(t *testing.T) {
+	t.Parallel()
+	docker := engines.Start(t, "docker")
+	slow, held := slowToCreate(t, docker)
+	w := worldOn(t, slow)
+	w.configure("")
+	start := w.Command("new", "--profile", "agent", "--target", w.target, "--cwd", w.project)
+	if err := start.Start(); err != nil {
+		t.Fatal(err)
+	}
+	rig.Eventually(t, "the request for a container", held.Load)
+	id := w.List()[0].ID
+	killEveryHost(w.World)
+	if start.Wait() == nil {
+		t.Fatal("the start outlived its host")
+	}
+	w.Mj("destroy", "--yes", id)
+	if left := docker.Leftovers(t, "mj-"+id); left != nil {
+		t.Errorf("left behind: %q", left)
+	}
+}
+
 func TestAResumeWhoseHostDiesStartsNoAgentWithoutItsGitCredential(t *testing.T) {
 	y := newYard(t, "docker", api.LocalMachine)
 	y.logInToForge()
@@ -43,13 +116,7 @@ func TestAResumeWhoseHostDiesStartsNoAgentWithoutItsGitCredential(t *testing.T) 
 	if err := resume.Start(); err != nil {
 		t.Fatal(err)
 	}
-	whileHeld(func() {
-		for pid, command := range y.Processes() {
-			if strings.Contains(command, "mj-worker host ") {
-				_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended
-			}
-		}
-	})
+	whileHeld(func() { killEveryHost(y.World) })
 	if resume.Wait() != nil {
 		y.Mj("resume", s.ID)
 	}

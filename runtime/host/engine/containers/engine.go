@@ -77,6 +77,7 @@ func (e *Engine) withLock(ctx context.Context, session string, step func(context
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
+	e.awaitLateCreation(ctx, id)
 	return step(ctx, id)
 }
 
@@ -143,7 +144,7 @@ func (e *Engine) create(ctx context.Context, id driver.ID, spec engine.Spec, fac
 			return nil, err
 		}
 	}
-	if err = e.driver.Create(ctx, c); err == nil {
+	if err = e.createMarked(ctx, c); err == nil {
 		return notices, nil
 	}
 	// A prune that removed a session's container may have removed its image too.
@@ -153,7 +154,7 @@ func (e *Engine) create(ctx context.Context, id driver.ID, spec engine.Spec, fac
 	if _, err := e.Pull(ctx, c.Image, engine.AtLaunch); err != nil {
 		return nil, err
 	}
-	return notices, e.driver.Create(ctx, c)
+	return notices, e.createMarked(ctx, c)
 }
 
 // Connect implements [engine.Engine].
