@@ -318,10 +318,11 @@ func TestASkillThatIsWrittenInASessionOutlivesItsCopyOfTheProfile(t *testing.T) 
 	}
 	w.Write(copies[0]+"/skills/new/SKILL.md", "new")
 	w.Write(copies[0]+"/CLAUDE.md", "remembered")
+	w.Write(copies[0]+"/skills/new/Data/large", strings.Repeat("\n", 16<<20-len("remembered"))) // it comes before SKILL.md by name
 
 	said := w.Exec(w.Command("restart", s.ID)).Stderr
 	w.WaitStatus(s.ID, "idle")
-	if again := w.Exec(w.Command("stop", s.ID)).Stderr; !strings.Contains(said, "rescued") || again != "" {
+	if again := w.Exec(w.Command("stop", s.ID)).Stderr; !strings.Contains(said, "rescued") || !strings.Contains(said, "not all saved") || again != "" {
 		t.Errorf("the restart said %q, and the stop %q", said, again)
 	}
 	if got := w.Output(w.Program("sh", "-c", `cd "$0"/rescued/*; grep -r . | sort`, w.Data)); got != "CLAUDE.md:remembered\nskills/new/SKILL.md:new" {

@@ -14,12 +14,10 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/environ"
@@ -253,57 +251,6 @@ func (h *Home) takeRestored() error {
 		}
 	}
 	return os.RemoveAll(h.RestoreDir())
-}
-
-// A skill or an instruction that is written in a session is in its staged home, which the next start replaces.
-// We never change the user's own home, so Rescue saves such files in another directory.
-
-const (
-	// stagedMark is the last file that is written in a copy before its agent starts.
-	stagedMark     = ".mj-staged"
-	maxRescueBytes = 16 << 20
-)
-
-// downloaded is what a harness downloads and updates by itself.
-var downloaded = []string{"plugins", "plugins/cache", "extensions", "**/.git", "**/node_modules", "**/__pycache__"}
-
-func (h *Home) writtenFiles(_ context.Context, p harness.HomeID) (m protocol.WrittenFiles, err error) {
-	d, dir, err := h.open(p)
-	if err != nil {
-		return m, err
-	}
-	staged, found := changeTime(filepath.Join(dir, stagedMark))
-	if !found {
-		return m, nil
-	}
-	m.Files = map[string][]byte{}
-	room, skip := int64(maxRescueBytes), slices.Concat(d.Skip, downloaded)
-	visit := func(file string, entry fs.DirEntry, err error) error {
-		name, _ := filepath.Rel(dir, file) // file is inside dir
-		if err != nil || harness.Matches(skip, name) && entry.IsDir() {
-			return fs.SkipDir // most of the library is absent
-		}
-		info, err := entry.Info()
-		if changed, _ := changeTime(file); err != nil || !info.Mode().IsRegular() || changed <= staged {
-			return nil
-		}
-		if room -= info.Size(); room < 0 {
-			m.Cut, room = true, room+info.Size()
-			return nil
-		}
-		m.Files[name], err = homefs.Read(dir, name)
-		return err
-	}
-	for _, name := range append([]string{d.Instructions}, d.Library...) {
-		err = errors.Join(err, filepath.WalkDir(filepath.Join(dir, name), visit))
-	}
-	return m, err
-}
-
-func changeTime(file string) (when int64, found bool) {
-	var st unix.Stat_t
-	err := unix.Lstat(file, &st)
-	return st.Ctim.Nano(), err == nil
 }
 
 func findProgram(ctx context.Context, want protocol.ProgramQuery) (protocol.ProgramLocation, error) {
