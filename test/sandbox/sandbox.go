@@ -73,6 +73,11 @@ func AtExit(f func()) {
 	atExit = append(atExit, f)
 }
 
+// ciVariable holds the value of CI, which the programs under test must not see: Gemini CLI would show no UI.
+const ciVariable = "MJ_TEST_CI"
+
+func ci() string { return cmp.Or(os.Getenv("CI"), os.Getenv(ciVariable)) }
+
 func enter() (int, error) {
 	// Not under /tmp: Codex objects to a home there, and it may not be on disk.
 	scratch, err := os.MkdirTemp("/var/tmp", "mj")
@@ -89,10 +94,11 @@ func enter() (int, error) {
 	env := []string{"HOME=" + scratch, "TMPDIR=" + scratch, "LANG=C.UTF-8", "TERM=xterm-256color", "GIT_CONFIG_NOSYSTEM=1"}
 	env = append(env, "PATH="+filepath.Join(Downloads(), "bin")+":"+os.Getenv("PATH"))
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); name == "CI" || strings.HasPrefix(name, "MJ_TEST_") || strings.HasPrefix(name, "RAPID_") {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "MJ_TEST_") || strings.HasPrefix(name, "RAPID_") {
 			env = append(env, entry)
 		}
 	}
+	env = append(env, ciVariable+"="+ci())
 	goEnv, err := goSettings()
 	if err != nil {
 		return 0, err
@@ -146,7 +152,7 @@ func NeedIsolation(t testing.TB) {
 // Missing skips the test for want of something, or in CI fails it.
 func Missing(t testing.TB, what string) {
 	t.Helper()
-	if os.Getenv("CI") != "" {
+	if ci() != "" {
 		t.Fatalf("%s is missing, and CI may skip nothing", what)
 	}
 	t.Skipf("skipped: %s is missing; scripts/test sets it up", what)
