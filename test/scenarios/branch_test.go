@@ -2,8 +2,10 @@ package scenarios
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/test/engines"
@@ -217,6 +219,17 @@ func TestRowsWarnOfConflictsBeforeTheyHappen(t *testing.T) {
 			t.Errorf("the list is\n%s", list)
 		}
 	})
+}
+
+func TestWorkThatIsFirstSeenAtAStopIsCompared(t *testing.T) {
+	t.Parallel()
+	w := bareWorld(t)
+	one, two := w.start("--title", "one"), w.start("--title", "two")
+	w.Do(one.ID, "echo 1 >price")
+	time.Sleep(time.Second) // a comparison that is still due would read the next write by itself
+	w.Write(filepath.Join(two.Cwd, "price"), "2\n")
+	w.Mj("stop", two.ID)
+	rig.Eventually(t, "the overlap", func() bool { return strings.Contains(w.Mj("list"), "mj/two ±1 +1 ! overlap") })
 }
 
 func TestABundleStartsFromHereAndEachOfItsRepositoriesIsSynced(t *testing.T) {

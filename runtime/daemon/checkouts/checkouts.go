@@ -67,8 +67,12 @@ func (c *Checkouts) CountSoon(s *registry.Session) {
 // failure leaves the old ones.
 func (c *Checkouts) Count(ctx context.Context, s *registry.Session) {
 	r, counted := s.Record(), false
-	if r.Phase != record.Stopped || r.Git == nil {
-		c.ReadUnasked(ctx, r, func(w workspace.Workspace) {
+	isStopped := r.Phase == record.Stopped
+	if !isStopped || r.Git == nil {
+		c.ReadUnasked(ctx, s, func(ctx context.Context, w workspace.Workspace) {
+			if isStopped { // so that the comparison need not unpack the archive again
+				c.Comparer.ReadWork(ctx, s, w)
+			}
 			c.countIn(ctx, s, r, w)
 			counted = true
 		})
@@ -77,20 +81,26 @@ func (c *Checkouts) Count(ctx context.Context, s *registry.Session) {
 		s.Flush()
 	}
 	if counted || r.Source.Machine == api.LocalMachine { // a stopped session is no reason to connect to a machine
-		c.Comparer.Soon(r, counted)
+		c.Comparer.Soon(r, counted && !isStopped)
 	}
 }
 
 // ReadUnasked calls use with a session's checkouts, if those can be read without being asked to.
 // Git runs here unasked only on files that were written here, outside a container.
-func (c *Checkouts) ReadUnasked(ctx context.Context, r record.Record, use func(workspace.Workspace)) {
-	switch {
+func (c *Checkouts) ReadUnasked(ctx context.Context, s *registry.Session, use func(context.Context, workspace.Workspace)) {
+	switch r := s.Record(); {
 	case !r.Source.Committed:
 	case r.Phase.State() == api.Running && r.Activity != api.Unreachable:
-		use(c.InUse(r))
+		use(ctx, c.InUse(r))
 	case r.Phase == record.Stopped && r.Isolated && r.Archive != nil && r.Size == (api.Size{}) && r.Machine == api.LocalMachine:
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go func() { // unpacking would slow a resume, which makes the result stale anyway
+			s.WaitUntil(ctx, func(now record.Record) bool { return now.Phase != record.Stopped })
+			cancel()
+		}()
 		_ = workspace.View(ctx, *r.Archive, c.CacheDir, func(w workspace.Workspace) error {
-			use(w)
+			use(ctx, w)
 			return nil
 		})
 	}

@@ -104,7 +104,7 @@ func (c *Comparer) compare(ctx context.Context, src record.Source) error {
 	for _, r := range c.sessionsOf(src) {
 		_, changed := c.changed.LoadAndDelete(r.ID)
 		if s, err := c.Registry.Find(r.ID); err == nil && (changed || r.Compared == nil && r.Phase == record.Running) {
-			c.Checkouts.ReadUnasked(ctx, s.Record(), func(w workspace.Workspace) { c.ReadWork(ctx, s, w) })
+			c.Checkouts.ReadUnasked(ctx, s, func(ctx context.Context, w workspace.Workspace) { c.ReadWork(ctx, s, w) })
 		}
 	}
 	checkout, sessions := c.Checkouts.UserCheckout(src, 0), c.sessionsOf(src)
