@@ -49,6 +49,7 @@ func (o Onto) String() string {
 
 type SyncRequest struct {
 	Dir       string      `json:"dir"`
+	Primary   string      `json:"primary"` // the session's first checkout
 	State     BranchState `json:"state"`
 	Onto      Onto        `json:"onto"`
 	Merge     bool        `json:"merge,omitempty"`      // the branch is pushed, so its commits must stay

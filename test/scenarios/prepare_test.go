@@ -87,6 +87,25 @@ func TestALaterSessionHasItsOwnFreshDependenciesMadeAhead(t *testing.T) {
 	})
 }
 
+func TestASyncSaysWhenItLeavesTheDependenciesBehind(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, w *targetWorld) {
+		w.pushLock("v1")
+		w.configurePrepare(fakeInstall, "")
+		s := w.start()
+		w.teammatePushes("other", "1")
+		if said := w.Exec(w.Command("sync", s.ID)); said.Code != 0 || said.Stderr != "" {
+			t.Errorf("a sync that changed no input said %+v", said)
+		}
+		w.teammatePushes("package-lock.json", "v2")
+		if said := w.Exec(w.Command("sync", s.ID)); !strings.Contains(said.Stderr, "changed package-lock.json, so the dependencies may be out of date") {
+			t.Errorf("a sync that changed the lock file said %+v", said)
+		}
+		w.Mj("restart", "--yes", s.ID)
+		w.WaitStatus(s.ID, "idle")
+		w.wantMade(s, "v2 window")
+	})
+}
+
 func TestAMachineWithoutTheProjectPreparesAheadToo(t *testing.T) {
 	t.Parallel()
 	w := sshWorld(t)

@@ -99,7 +99,7 @@ func (s *syncing) plan(ctx context.Context, r record.Record, w workspace.Workspa
 	}
 	s.op.Notice(found.Notices...)
 	st.SyncRequest = protocol.SyncRequest{
-		Dir: w.Checkouts[i].Dir, State: find.State, Onto: found.Onto, Env: s.op.Sites.Open(r.Site, r.Source.Key).GitEnv(),
+		Dir: w.Checkouts[i].Dir, Primary: w.Checkouts[0].Dir, State: find.State, Onto: found.Onto, Env: s.op.Sites.Open(r.Site, r.Source.Key).GitEnv(),
 		Merge: found.Pushed || i == 0 && r.PullRequest != nil, NewTarget: !hasTarget || found.Branch != found.Usual,
 	}
 	return st, nil

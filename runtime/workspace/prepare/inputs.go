@@ -42,23 +42,29 @@ var runtimes = strings.Fields("node python3 python ruby php")
 // Key returns a hash of all that the command's result depends on, or "" if the checkouts have
 // none of its listed inputs. The command would run with env. The checkouts' own paths are not part of it.
 func Key(ctx context.Context, c protocol.PrepareCommand, env environ.List) (string, error) {
+	key, _, err := keyAndInputs(ctx, c, env)
+	return key, err
+}
+
+// keyAndInputs also returns the sorted paths of the inputs, some of which may not exist.
+func keyAndInputs(ctx context.Context, c protocol.PrepareCommand, env environ.List) (key string, inputs []string, err error) {
 	r, err := studyCommand(ctx, c)
 	if err != nil {
-		return "", fmt.Errorf("list the inputs of the prepare command: %w", err)
+		return "", nil, fmt.Errorf("list the inputs of the prepare command: %w", err)
 	}
 	usual, own := r.usualInputs(c.Checkouts), r.ownInputs(c)
 	if !slices.ContainsFunc(own, isRegular) && (len(c.Inputs) > 0 || !slices.ContainsFunc(usual, isRegular)) {
-		return "", nil
+		return "", nil, nil
 	}
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %q\n", c.Recipe, env.Get("NODE_ENV"))
-	inputs := slices.Compact(slices.Sorted(slices.Values(slices.Concat(usual, own, r.files))))
+	inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(usual, own, r.files))))
 	for i, dir := range c.Checkouts {
 		fmt.Fprintln(sum, "checkout", i)
 		describeFiles(sum, dir, git.WithPrefix(inputs, dir+"/"))
 		if r.unknown && len(c.Inputs) == 0 {
 			if err := describeCheckout(ctx, sum, dir); err != nil {
-				return "", fmt.Errorf("list the inputs of the prepare command: %w", err)
+				return "", nil, fmt.Errorf("list the inputs of the prepare command: %w", err)
 			}
 		}
 	}
@@ -69,7 +75,7 @@ func Key(ctx context.Context, c protocol.PrepareCommand, env environ.List) (stri
 	}
 	describeFiles(sum, env.Get("HOME"), userSettings)
 	describePrograms(sum, c, env)
-	return hex.EncodeToString(sum.Sum(nil)), nil
+	return hex.EncodeToString(sum.Sum(nil)), inputs, nil
 }
 
 // studyCommand does not walk the checkouts, so it never looks into what the command installed.

@@ -20,6 +20,7 @@ import (
 // A stamp says what the prepare command last succeeded with.
 type stamp struct {
 	Key       string   `json:"key"`
+	Inputs    []string `json:"inputs"`    // sorted
 	Checkouts []string `json:"checkouts"` // a virtualenv works at no other path
 	Ignored   []string `json:"ignored"`   // the ignored directories that there were afterwards
 
@@ -40,12 +41,10 @@ func findDownloads(env environ.List) []string {
 // stampOutput is the stamp as one of the outputs.
 var stampOutput = protocol.Output{Path: protocol.PrepareStamp}
 
-func stampPath(c protocol.PrepareCommand) string {
-	return filepath.Join(c.Checkouts[0], protocol.PrepareStamp)
-}
+func stampPath(primary string) string { return filepath.Join(primary, protocol.PrepareStamp) }
 
-func readStamp(c protocol.PrepareCommand) (last stamp, found bool) {
-	text, err := os.ReadFile(stampPath(c))
+func readStamp(primary string) (last stamp, found bool) {
+	text, err := os.ReadFile(stampPath(primary))
 	found = err == nil && json.Unmarshal(text, &last) == nil
 	return last, found
 }
@@ -53,7 +52,7 @@ func readStamp(c protocol.PrepareCommand) (last stamp, found bool) {
 // EnableHooks sets the core.hooksPath that the command set, as husky does, in each checkout that has none.
 // A result that was made ahead has the hooks' files, and not that setting.
 func EnableHooks(ctx context.Context, c protocol.PrepareCommand) (err error) {
-	last, _ := readStamp(c)
+	last, _ := readStamp(c.Checkouts[0])
 	for _, checkout := range c.Checkouts {
 		g, dir := git.In(checkout), last.HooksPaths[checkout]
 		if dir != "" && g.Run(ctx, "config", "core.hooksPath") != nil {
@@ -65,7 +64,7 @@ func EnableHooks(ctx context.Context, c protocol.PrepareCommand) (err error) {
 
 // IsCurrent reports whether the checkouts have the result that the command would give now.
 func IsCurrent(ctx context.Context, c protocol.PrepareCommand, env environ.List) bool {
-	last, found := readStamp(c)
+	last, found := readStamp(c.Checkouts[0])
 	if !found {
 		return false
 	}
@@ -76,13 +75,26 @@ func IsCurrent(ctx context.Context, c protocol.PrepareCommand, env environ.List)
 		!slices.ContainsFunc(last.Downloads, func(dir string) bool { return !slices.Contains(downloads, dir) })
 }
 
+// InputsChangedSince returns the files of a checkout that the command has read, and that differ between a commit and HEAD.
+func InputsChangedSince(ctx context.Context, primary, checkout, commit string) []string {
+	last, found := readStamp(primary)
+	if !found {
+		return nil
+	}
+	changed, _ := git.In(checkout).ChangedBetween(ctx, commit, "HEAD") // they are only for a notice
+	return slices.DeleteFunc(changed, func(name string) bool {
+		_, isInput := slices.BinarySearch(last.Inputs, filepath.Join(checkout, name))
+		return !isInput
+	})
+}
+
 func isMissing(path string) bool {
 	_, err := os.Stat(path)
 	return err != nil
 }
 
 // Begin must be called before the command runs, so that one which is cut short is run again.
-func Begin(c protocol.PrepareCommand) error { return os.RemoveAll(stampPath(c)) }
+func Begin(c protocol.PrepareCommand) error { return os.RemoveAll(stampPath(c.Checkouts[0])) }
 
 // Finish must be called after the command has succeeded. It gives the checkouts their own copy of
 // each installed file, and writes the stamp.
@@ -111,11 +123,11 @@ func Finish(ctx context.Context, c protocol.PrepareCommand, env environ.List) (e
 			}
 		}
 	}
-	if now.Key, err = Key(ctx, c, env); err != nil {
+	if now.Key, now.Inputs, err = keyAndInputs(ctx, c, env); err != nil {
 		return err
 	}
 	text, err := json.Marshal(now)
-	return errors.Join(err, os.WriteFile(stampPath(c), text, 0o666))
+	return errors.Join(err, os.WriteFile(stampPath(c.Checkouts[0]), text, 0o666))
 }
 
 func (s *stamp) noteLink(link string) {

@@ -18,6 +18,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/git"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/lfs"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/phrase"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/prepare"
 )
 
 // A syncer is the state of one sync.
@@ -181,6 +182,8 @@ func (s *syncer) moveWork(ctx context.Context) error {
 		if err = j.Aside.apply(ctx); err == nil {
 			behind := updateSubmodules(ctx, s.git, s.State.Head)
 			phrase.AppendList(&s.result.Notices, "These submodules are not at their new commits: %s. Run `git submodule update --init` in the session", behind)
+			inputs := prepare.InputsChangedSince(ctx, s.Primary, s.Dir, s.State.Head)
+			phrase.AppendList(&s.result.Notices, "The sync changed %s, so the dependencies may be out of date: a restart of the session runs the prepare command again", inputs)
 			return j.Aside.drop(ctx)
 		}
 		s.result.Conflicts = unmergedFiles(ctx, s.git)

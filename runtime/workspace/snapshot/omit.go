@@ -88,7 +88,9 @@ func scanAll(ctx context.Context, treeDirs []protocol.TreeDir, leave []string, p
 			return v, err
 		}
 		v.scans = append(v.scans, s)
-		phrase.AppendList(&v.notices, "Left out, as a build remakes it: %s", s.rebuilt)
+		if purpose != protocol.ForCheckpoint { // which leaves them where they are
+			phrase.AppendList(&v.notices, "Left out, as a build remakes it: %s", s.rebuilt)
+		}
 		phrase.AppendList(&v.notices, "Left out, as asked: %s", s.left)
 		phrase.AppendList(&v.notices, "Left out, being a socket, pipe or device: %s", s.special)
 		if p.Clone {
