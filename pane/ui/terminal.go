@@ -39,10 +39,7 @@ func openTerminal() (*terminal, error) {
 	// tmux speaks UTF-8 to its panes whatever their locale says.
 	tcell.RegisterEncoding("US-ASCII", tcell.GetEncoding("UTF-8"))
 	tcell.SetEncodingFallback(tcell.EncodingFallbackUTF8)
-	screen, err := tcell.NewScreen()
-	if err == nil {
-		err = screen.Init()
-	}
+	screen, err := openScreen()
 	if err != nil {
 		return nil, fmt.Errorf("this needs a terminal (`mj help` lists the commands for scripts): %w", err)
 	}

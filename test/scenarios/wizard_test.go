@@ -62,6 +62,23 @@ func TestTheWizardCompletesAPathAndEnterAloneRepeatsIt(t *testing.T) {
 	}
 }
 
+func TestTmuxKeysThatBeginWithEscapeNeverStallAPopup(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.Conf("set -s escape-time 500")) // as in tmux before 3.5
+	me := w.Attach()
+	me.Prefix("N")
+	me.WaitFor("New session")
+	me.Type("agent")
+	for _, key := range []string{"M-]", "M-X", "M-^", "M-_"} {
+		me.Press("Enter")
+		me.WaitFor("agent  ›  Target")
+		me.Press(key, "Enter")
+		me.WaitFor("this pane")
+		me.Press("Escape", "Escape")
+		me.WaitFor("Profile  ›  Target")
+	}
+}
+
 func TestTheReviewPageExplainsAMissingDirectoryAndAPlainFolder(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t)
