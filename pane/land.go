@@ -133,7 +133,7 @@ func (d *landDialog) showPlan() {
 	if d.plan.Dir != "" && d.plan.Into == "" {
 		d.intoField.Value = ui.Styled(ui.Warn, "no branch is checked out")
 	}
-	d.message.Placeholder = api.Landing(d.how.Value).Subject(d.session.Title, d.plan.Branch)
+	d.message.Placeholder = api.Landing(d.how.Value).Subject(d.plan.Title, d.plan.Branch)
 }
 
 func (d *landDialog) explanation() string {

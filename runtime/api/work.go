@@ -59,7 +59,8 @@ type LandPlan struct {
 	Machine string `json:"machine"`
 	Dir     string `json:"dir"`
 	Branch  string `json:"branch"`
-	Into    string `json:"into,omitempty"` // the branch that is checked out, if one is
+	Into    string `json:"into,omitempty"`  // the branch that is checked out, if one is
+	Title   string `json:"title,omitempty"` // for a commit that the landing makes
 }
 
 // Landed says where the work is now.

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"strings"
@@ -67,5 +68,29 @@ func TestALandingThatIsKilledIsFinishedOrUndone(t *testing.T) {
 		if w.Git(project, "status", "--short") != "?? notes" || w.Read(project, "README.md") != w.Read(s.Cwd, "README.md") {
 			t.Fatalf("after %+v the checkout is\n%s", crash, checkoutState(w, project))
 		}
+	}
+}
+
+func TestASquashIsNotNamedWithACutTitleOrItsSuffix(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t)
+	project := w.Project("app")
+	squash := func(s api.Session) string {
+		w.Write(s.Cwd+"/"+rand.Text(), "work")
+		w.Mj("land", "--squash", "--uncommitted", s.ID)
+		return w.Git(project, "log", "-1", "--format=%s")
+	}
+	const prompt = "echo a task that is too long for the title of a session"
+	w.New(project, prompt)
+	w.Mj("new", prompt, "--profile", "agent", "--count", "2", "--cwd", project)
+	fork := rig.JSON[api.Session](w, "fork", w.List()[0].ID)
+	for _, s := range w.List() {
+		if got := squash(s); got != prompt {
+			t.Errorf("the squash of %s is %q", s.Title, got)
+		}
+	}
+	w.Mj("rename", fork.ID, "Mine")
+	if got := squash(fork); got != "Mine" {
+		t.Errorf("after a rename it is %q", got)
 	}
 }

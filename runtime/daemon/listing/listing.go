@@ -66,7 +66,7 @@ func (l Listing) Rename(_ context.Context, req api.TextRequest) (api.Session, er
 		err = errors.New("a title can't be empty")
 	}
 	if err == nil {
-		err = s.ChangeOnDisk(func(r *record.Record) { r.Title = title })
+		err = s.ChangeOnDisk(func(r *record.Record) { r.Title, r.Task = title, "" })
 	}
 	return s.Public(), err
 }

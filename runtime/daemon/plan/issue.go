@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +38,9 @@ func (so sources) planIssue(ctx context.Context, p *Plan, number int) error {
 	if d.Prompt = strings.TrimSpace(issue.Prompt + "\n" + d.Prompt); len(d.Prompt) > api.LongestPrompt {
 		return api.ErrLongPrompt
 	}
-	d.Issue, d.Title = number, cmp.Or(d.Title, strings.TrimSpace(fmt.Sprintf("%d %.60s", number, issue.Title)))
+	if d.Issue = number; d.Title == "" {
+		d.Title, d.Task = strings.TrimSpace(fmt.Sprintf("%d %.60s", number, issue.Title)), issue.Title
+	}
 	p.Issue, p.Notices, p.Warnings = issue.Title, append(p.Notices, issue.Notices...), append(p.Warnings, issue.Warnings...)
 	return nil
 }

@@ -86,7 +86,7 @@ func (ps *PullRequests) PlanPublish(ctx context.Context, req api.PublishRequest)
 	err = ps.Work.Read(ctx, p.session.ID, func(r record.Record, w workspace.Workspace) error {
 		state, commits, err := p.checkWork(ctx, w)
 		plan = api.PublishPlan{Remote: p.result.Remote, Branch: p.branch, Base: p.base}
-		if plan.Title = sessionTitle(r); commits == 1 {
+		if plan.Title = r.Subject(); commits == 1 {
 			plan.Title, _ = describe(r, []string{state.Subject})
 		}
 		return err
@@ -308,7 +308,7 @@ func (p *publishing) propose(ctx context.Context, messages []string) (err error)
 // describe returns a title and a body: the message of a single commit, or else the session's
 // title and a list of the subjects. They are within GitHub's limits.
 func describe(r record.Record, messages []string) (title, body string) {
-	title = sessionTitle(r)
+	title = r.Subject()
 	for _, message := range messages {
 		subject, rest, _ := strings.Cut(strings.TrimSpace(message), "\n")
 		if len(messages) == 1 {
@@ -318,14 +318,6 @@ func describe(r record.Record, messages []string) (title, body string) {
 		}
 	}
 	return fmt.Sprintf("%.250s", title), fmt.Sprintf("%.60000s", strings.TrimSpace(body))
-}
-
-// sessionTitle returns the session's title, without the number of its issue.
-func sessionTitle(r record.Record) string {
-	if r.Issue == 0 {
-		return r.Title
-	}
-	return strings.TrimPrefix(r.Title, fmt.Sprint(r.Issue, " "))
 }
 
 // markPushed tells a running session's Git of the pushes that it does not know of. A stopped

@@ -104,6 +104,7 @@ func (rs Races) plan(ctx context.Context, req api.RaceRequest) ([]*plan.Plan, er
 	for _, p := range plans {
 		p.Draft.Race, p.Caller.Client = id, ""
 		rs.Outputs.TakeID(ctx, p)
+		p.Draft.Task = cmp.Or(p.Draft.Subject(), p.Draft.DefaultTask())
 		p.Draft.Title = rs.Registry.Get(p.Draft.ID).ClaimTitle(cmp.Or(p.Draft.Title, p.Draft.DefaultTitle()) + " · " + cmp.Or(p.Draft.Model, p.Draft.Profile))
 	}
 	return plans, nil

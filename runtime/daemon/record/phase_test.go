@@ -109,3 +109,17 @@ func TestAnyPromptMakesAShortPlainTitle(t *testing.T) {
 		}
 	})
 }
+
+func TestATaskIsCutBetweenSentencesOrWords(t *testing.T) {
+	for prompt, want := range map[string]string{
+		"": "",
+		"\n Round prices to the cent, and commit\nThen test.":                         "Round prices to the cent, and commit",
+		"Round prices to the cent. The totals are off by one when a discount applies": "Round prices to the cent",
+		strings.Repeat("word ", 20):                                                   strings.Repeat("word ", 13) + "word…",
+		strings.Repeat("語", 80):                                                       strings.Repeat("語", 71) + "…",
+	} {
+		if got := (Record{Prompt: prompt}).DefaultTask(); got != want {
+			t.Errorf("the task of %q is %q, want %q", prompt, got, want)
+		}
+	}
+}

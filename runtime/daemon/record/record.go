@@ -34,6 +34,7 @@ type Record struct {
 	// What the user asked for.
 	ID       string      `json:"id"`
 	Title    string      `json:"title"`
+	Task     string      `json:"task,omitempty"` // what a title that we made stands for, uncut and with no suffix
 	Created  time.Time   `json:"created"`
 	Profile  string      `json:"profile"`
 	Harness  string      `json:"harness"`
@@ -191,7 +192,7 @@ func (r *Record) SetSite(at site.Site) { r.Site, r.Cwd = at, r.Source.Cwd(at) }
 // not a plan's to decide: the phase, the title, the window, the sites, what was pushed and what was used.
 func (r *Record) TakeSettings(from Record) {
 	if r.Phase != None {
-		from.Title = r.Title
+		from.Title, from.Task = r.Title, r.Task
 	}
 	from.Phase, from.Site, from.Leftovers, from.Window, from.Launches = r.Phase, r.Site, r.Leftovers, r.Window, r.Launches
 	from.PullRequest, from.Publication, from.OwnBranches = r.PullRequest, r.Publication, r.OwnBranches

@@ -107,7 +107,7 @@ func (r Record) Label() []byte {
 // and nothing that changes from moment to moment.
 func (r Record) ArchiveMeta() json.RawMessage {
 	return encode(Record{
-		Phase: Stopped, Activity: api.Unknown, ID: r.ID, Title: r.Title, Created: r.Created, Profile: r.Profile, Harness: r.Harness,
+		Phase: Stopped, Activity: api.Unknown, ID: r.ID, Title: r.Title, Task: r.Task, Created: r.Created, Profile: r.Profile, Harness: r.Harness,
 		Target: r.Target, Machine: r.Machine, Project: r.Project, Isolated: r.Isolated, Size: r.Size, Mounts: r.Mounts, AddDirs: r.AddDirs,
 		Race: r.Race, Council: r.Council, Model: r.Model, Source: r.Source, Cwd: r.Cwd, Conversation: r.Conversation, Author: r.Author,
 		Child: Child{Ancestors: r.Child.Ancestors, Limit: r.Child.Limit, ParentProfile: r.Child.ParentProfile},

@@ -40,6 +40,9 @@ func (m *Manager) Fork(ctx context.Context, req api.ResumeRequest) (api.Outcome,
 	}
 	s := m.Registry.Get(p.Draft.ID)
 	p.Draft.Source.BranchGiven = false
+	if title != "" {
+		p.Draft.Task = ""
+	}
 	p.Draft.Title, p.ForkOf, p.Draft.Archive = s.ClaimTitle(cmp.Or(title, origin.Session.Title)), p.Draft.Archive, nil
 	return m.OperateOn(ctx, s, "start", func(ctx context.Context, op *Operation) error {
 		op.notices, op.warnings = origin.Notices, origin.Warnings

@@ -44,7 +44,7 @@ func (m *Manager) New(ctx context.Context, req api.NewRequest) (api.Outcome, err
 func (m *Manager) Start(ctx context.Context, p *plan.Plan) (api.Outcome, error) {
 	s := m.Registry.Get(p.Draft.ID)
 	if p.Draft.Title == "" {
-		p.Draft.Title = s.ClaimTitle(p.Draft.DefaultTitle())
+		p.Draft.Title, p.Draft.Task = s.ClaimTitle(p.Draft.DefaultTitle()), p.Draft.DefaultTask()
 	}
 	return m.OperateOn(ctx, s, "start", func(ctx context.Context, op *Operation) error {
 		op.report(p)

@@ -34,7 +34,7 @@ func (wk Work) destination(r record.Record, req api.LandRequest) (to destination
 	source, sourceMachine := r.Source.UserCheckouts(wk.Fleet.Config())[to.repo], cmp.Or(r.Source.Machine, api.LocalMachine)
 	to.machine, to.LandOptions = api.LocalMachine, protocol.LandOptions{
 		Dir: cmp.Or(req.Dir, source, req.Here), Branch: cmp.Or(req.Branch, r.OwnBranch(to.repo)), How: cmp.Or(req.How, api.AsBranch),
-		Uncommitted: req.Uncommitted, Session: r.ID, Title: r.Title, Message: req.Message,
+		Uncommitted: req.Uncommitted, Session: r.ID, Title: r.Subject(), Message: req.Message,
 	}
 	if req.Branch == "" {
 		to.OtherBranch = to.Branch + "-" + r.ID[:4]
@@ -63,7 +63,7 @@ func (wk Work) PlanLand(ctx context.Context, req api.LandRequest) (plan api.Land
 		return plan, err
 	}
 	plan, err = wire.PlanLand.Call(ctx, wk.Fleet.Host(to.machine), to.LandOptions)
-	plan.Machine = to.machine
+	plan.Machine, plan.Title = to.machine, to.Title
 	return plan, err
 }
 
