@@ -12,7 +12,11 @@ import (
 
 // BranchFromTitle returns the name that the title gives to a branch.
 func (r Record) BranchFromTitle() string {
-	words := strings.FieldsFunc(strings.ToLower(cmp.Or(r.Title, r.DefaultTitle())), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
+	title := cmp.Or(r.Title, r.DefaultTitle())
+	if cut, suffix, isCut := strings.Cut(title, "…"); isCut && strings.Contains(cut, " ") { // its last word may be a part of one
+		title = cut[:strings.LastIndex(cut, " ")] + suffix
+	}
+	words := strings.FieldsFunc(strings.ToLower(title), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
 	name := strings.Join(words, "-")
 	if short := fmt.Sprintf("%.40s", name); short != name { // its end may be all that tells it from another's
 		name = strings.TrimSuffix(short, "-") + "-" + r.ID[:4]

@@ -123,3 +123,12 @@ func TestATaskIsCutBetweenSentencesOrWords(t *testing.T) {
 		}
 	}
 }
+
+func TestABranchIsNotNamedWithAPartOfAWord(t *testing.T) {
+	title := Record{Prompt: "Round the totals in the checkout to the cent"}.DefaultTitle()
+	for title, want := range map[string]string{title: "mj/round-the-totals-in-the", title + " · codex": "mj/round-the-totals-in-the-codex", "語語…": "mj/語語"} {
+		if got := (Record{Title: title}).BranchFromTitle(); got != want {
+			t.Errorf("the branch of %q is %q, want %q", title, got, want)
+		}
+	}
+}
