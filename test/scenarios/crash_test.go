@@ -191,3 +191,17 @@ func TestAContainersWindowNeedsNoDaemon(t *testing.T) {
 	y.Run("send-keys", "-t", pane, "echo still $((6*7))", "Enter")
 	y.WaitPane(pane, "still 42")
 }
+
+func TestANewDaemonGivesAStoppedSessionNoWindow(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, w *targetWorld) {
+		s := w.start()
+		if w.Show(s.ID).Pane == nil {
+			t.Fatal("it has no window to begin with")
+		}
+		w.Mj("stop", s.ID)
+		w.Mj("daemon", "stop")
+		if pane := w.Show(s.ID).Pane; pane != nil {
+			t.Errorf("its pane is %s", *pane)
+		}
+	})
+}

@@ -95,8 +95,12 @@ const reconnectTime = 2 * time.Second
 
 // CheckWindow forgets, in the background, a window that closed while no daemon ran.
 func (t *Tracker) CheckWindow(s *registry.Session) {
-	place := s.Record().Window
+	r := s.Record()
+	place := r.Window
 	if place.Pane == "" {
+		return
+	} else if !r.Site.Exists() { // its window ends by itself, and asking tmux about every stopped session would take long
+		t.forgetWindow(s, place)
 		return
 	}
 	t.Tasks.Go(func(ctx context.Context) {
