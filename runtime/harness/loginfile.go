@@ -28,7 +28,7 @@ type LoginFile struct {
 
 	// UserPath returns the file of the user's usual home, if it is not in there.
 	UserPath func() string
-	// Choose returns another file than Path, if a home's settings call for one.
+	// Choose returns another file in Path's directory, if a home's settings call for one.
 	Choose func(home string) string
 	// Account reads whose login it is from the home, if the file doesn't say.
 	Account func(home string) string

@@ -20,6 +20,8 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
 	"github.com/tmux-mj/tmux-mj/runtime/harness/login"
 	"github.com/tmux-mj/tmux-mj/runtime/harness/profile"
+	"github.com/tmux-mj/tmux-mj/runtime/protocol"
+	"github.com/tmux-mj/tmux-mj/test/rig"
 )
 
 func jwt(claims string) string {
@@ -131,6 +133,47 @@ func TestEveryCopyStaysLoggedInThoughEachTokenWorksOnce(t *testing.T) {
 			t.Error("the link was replaced")
 		}
 	})
+}
+
+func TestAnOfferLeavesALoginThatTheHarnessIsWriting(t *testing.T) {
+	everyLoginFormat(t, func(t *testing.T, f loginFormat, req harness.Request) {
+		s, refreshed := newMachine(t).newHome(), scratch(t)
+		home := s.prepare(req, harness.StartOptions{}).Home
+		offer := protocol.LoginOffer{Home: req.HomeID(), Login: s.stage(req).Login}
+		f.write(t, refreshed, "me", 1)
+
+		file := must(os.Create(filepath.Join(home, f.file)))
+		must(protocol.OfferLogin.Call(t.Context(), s.worker, offer))
+		must(file.WriteString(read(refreshed, f.file)))
+		check(t, file.Close())
+		if got := f.token(home); got != "refresh-1" {
+			t.Errorf("the copy has %s", got)
+		}
+
+		check(t, os.Remove(file.Name()))
+		must(protocol.OfferLogin.Call(t.Context(), s.worker, offer))
+		if got := f.token(home); got != "refresh-0" {
+			t.Errorf("a copy without a login has %q after an offer", got)
+		}
+	})
+}
+
+func TestALoginIsWatchedThoughTheSettingsThatChooseItWereHalfWritten(t *testing.T) {
+	f, req, s := loginFormats[5], request(t, harness.Kimi, scratch(t)), newMachine(t).newHome()
+	f.write(t, req.Profile.Home, "me", 0)
+	home := s.prepare(req, harness.StartOptions{}).Home
+	write(t, home+"/config.toml", "")
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	refresh := sync.OnceFunc(func() { f.write(t, home, "me", 1) })
+	for held, err := range protocol.WatchLogin.Events(ctx, s.worker, req.HomeID()) {
+		check(t, err)
+		if strings.Contains(string(held.File), "refresh-1") {
+			return
+		}
+		refresh()
+	}
+	t.Error("the refresh was not seen")
 }
 
 func TestAfterAChangeOfRegionANewSessionsRefreshIsKept(t *testing.T) {

@@ -149,7 +149,7 @@ func (v store) watch(ctx context.Context, changed func() error) error {
 	for err = changed(); err == nil; {
 		select {
 		case event := <-watcher.Events:
-			if slices.Contains(files, event.Name) && event.Op != fsnotify.Chmod {
+			if (v.Choose != nil || slices.Contains(files, event.Name)) && event.Op != fsnotify.Chmod {
 				err = changed()
 			}
 		case <-watcher.Errors: // events were dropped

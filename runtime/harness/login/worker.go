@@ -2,6 +2,7 @@ package login
 
 import (
 	"context"
+	"os"
 	"sync"
 
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
@@ -38,9 +39,8 @@ func (c *Copies) Serve(s *rpc.Server, open func(harness.HomeID) (*harness.Defini
 		if err != nil {
 			return err
 		}
-		v := stagedStore(d, dir)
-		return v.watch(ctx, func() error {
-			held, err := v.read(ctx)
+		return stagedStore(d, dir).watch(ctx, func() error {
+			held, err := stagedStore(d, dir).read(ctx) // the settings that choose the file may have been half written
 			if err != nil {
 				return err
 			}
@@ -54,6 +54,10 @@ func (c *Copies) Serve(s *rpc.Server, open func(harness.HomeID) (*harness.Defini
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		return none, stagedStore(d, dir).accept(ctx, o.Login, harness.FromUser)
+		v := stagedStore(d, dir)
+		if info, err := os.Lstat(v.name); err == nil && info.Size() == 0 {
+			return none, nil // the harness is writing a refresh, which a new file in its place would lose
+		}
+		return none, v.accept(ctx, o.Login, harness.FromUser)
 	})
 }
