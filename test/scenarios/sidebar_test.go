@@ -143,7 +143,6 @@ func TestTmuxSidebarShowsWhatAgentsAskAndGoesToThem(t *testing.T) {
 	project := w.Project("app")
 	first, second := w.New(project, "--title", "Round the prices"), w.New(project, "--title", "Fix the 日本語 login")
 	me := w.Attach()
-	me.Resize(120, 30)
 	home := me.Pane()
 	me.WaitFor("Round the prices", "idle mj/round-the-prices")
 	w.Mj("send", second.ID, "mj-worker status waiting 'May I run the database migrations on staging?'; read -r _")
@@ -162,7 +161,6 @@ func TestTmuxSidebarShowsWhatAgentsAskAndGoesToThem(t *testing.T) {
 
 	// A second client in another tmux session gets its own, which goes when it does.
 	you := w.AttachTo("main")
-	you.Resize(120, 30)
 	you.WaitFor("Round the prices", "! waiting")
 	waitForSidebars(t, w, w.Format(home, "#{window_id}"), w.Format(me.Pane(), "#{window_id}"))
 	w.Mj("sidebar", "on") // which waits for the hooks
