@@ -31,7 +31,7 @@ func (h *host) volumes(ctx context.Context, _ rpc.None) (all []api.Footprint, er
 	defer cancel()
 	for _, e := range h.containers {
 		if e, ok := e.(*containers.Engine); ok {
-			all = append(all, e.Spares()...)
+			all = append(all, e.Spares().List()...)
 		}
 	}
 	keeper, ok := h.docker(ctx)
@@ -49,8 +49,8 @@ func (h *host) collectVolumes(ctx context.Context, wanted wire.CollectRequest) (
 	ctx, cancel := context.WithTimeout(ctx, volumeTimeout)
 	defer cancel()
 	for kind, e := range h.containers {
-		if e, ok := e.(*containers.Engine); ok && e.HasMadeSpares() && h.runs(ctx, kind) {
-			err = errors.Join(err, e.CollectSpares(ctx, wanted.Projects, project.SpareLifetime))
+		if e, ok := e.(*containers.Engine); ok && e.Spares().WereMade() && h.runs(ctx, kind) {
+			err = errors.Join(err, e.Spares().Collect(ctx, wanted.Projects, project.SpareLifetime))
 		}
 	}
 	if keeper, ok := h.docker(ctx); ok {

@@ -31,7 +31,7 @@ func (h *host) makeSpareVolume(ctx context.Context, req wire.SpareVolumeRequest)
 	if spec.Worker, err = h.worker(start.Worker); err != nil {
 		return none, err
 	}
-	return none, e.MakeSpare(ctx, spec, func(session string) (bytes int64, err error) {
+	return none, e.Spares().Make(ctx, spec, func(session string) (bytes int64, err error) {
 		link, err := e.Connect(ctx, session)
 		if err != nil {
 			return 0, err

@@ -132,7 +132,7 @@ func (e *Engine) create(ctx context.Context, id driver.ID, spec engine.Spec, fac
 		return nil, err
 	}
 	if spec.UsesVolume(e.traits.Kind) {
-		if c.VolumeOf, err = e.chooseVolume(id, spec.Spare); err != nil {
+		if c.VolumeOf, err = e.Spares().chooseVolume(id, spec.Spare); err != nil {
 			return nil, fmt.Errorf("find its volume: %w", err)
 		}
 	}
@@ -224,7 +224,7 @@ func (e *Engine) remove(ctx context.Context, id driver.ID) error {
 	e.emptyWorkspace(ctx, id)
 	err := e.driver.Delete(ctx, id)
 	if err == nil {
-		err = e.deleteTakenSpare(ctx, id)
+		err = e.Spares().deleteTaken(ctx, id)
 	}
 	if err != nil {
 		return fmt.Errorf("remove %s from %s: %w", id.Name(), e.traits.Title, err)

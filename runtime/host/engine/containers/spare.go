@@ -21,10 +21,15 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 )
 
+// Spares are an engine's volumes with a checkout that was made ahead of need.
+//
 // A volume can't be renamed or relabelled, so a spare has a made-up session id for life. Exactly
 // one file, its record, says who has it. The record goes by rename: from the directory of the
 // container that fills it, to the engine's directory of spares, to the directory of the session
 // that takes it. A volume is deleted only by removing whoever has its record.
+type Spares struct{ engine *Engine }
+
+func (e *Engine) Spares() Spares { return Spares{e} }
 
 // sparePrefix begins the made-up session ids: those of spares, and of the containers that fill or delete them.
 const sparePrefix = "volume-"
@@ -54,18 +59,18 @@ func (r spareRecord) write(id driver.ID) error {
 	return renameio.WriteFile(takenSpare(id), text, 0o600)
 }
 
-func (e *Engine) sparesDir() string { return e.dir + ".spares" }
+func (s Spares) dir() string { return s.engine.dir + ".spares" }
 
-// readySpare is the path of the record of a spare that anyone may take.
-func (e *Engine) readySpare(s engine.Spare) string {
-	return filepath.Join(e.sparesDir(), s.Project+"."+s.Key)
+// ready is the path of the record of a spare that anyone may take.
+func (s Spares) ready(spare engine.Spare) string {
+	return filepath.Join(s.dir(), spare.Project+"."+spare.Key)
 }
 
 // takenSpare is the path of the record of a spare that id has.
 func takenSpare(id driver.ID) string { return filepath.Join(id.Dir, "spare.json") }
 
 // take moves a record to id, unless another has taken it. It syncs, so that no power cut can give one volume to two sessions.
-func (e *Engine) take(record string, id driver.ID) error {
+func (s Spares) take(record string, id driver.ID) error {
 	if err := os.MkdirAll(id.Dir, 0o700); err != nil {
 		return err
 	}
@@ -74,48 +79,48 @@ func (e *Engine) take(record string, id driver.ID) error {
 	} else if err != nil {
 		return err
 	}
-	return errors.Join(disk.SyncDir(e.sparesDir()), disk.SyncDir(id.Dir), disk.SyncDir(e.dir))
+	return errors.Join(disk.SyncDir(s.dir()), disk.SyncDir(id.Dir), disk.SyncDir(s.engine.dir))
 }
 
 // chooseVolume returns the ID whose volume a container is to have. Only a session that has never
 // had a container takes a spare, since any other may have work in its own volume.
-func (e *Engine) chooseVolume(id driver.ID, spare engine.Spare) (driver.ID, error) {
+func (s Spares) chooseVolume(id driver.ID, spare engine.Spare) (driver.ID, error) {
 	if spare.Key != "" && !disk.Exists(id.Dir) {
-		if err := e.take(e.readySpare(spare), id); err != nil {
+		if err := s.take(s.ready(spare), id); err != nil {
 			return id, err
 		}
 	}
-	return e.volumeOf(id)
+	return s.volumeOf(id)
 }
 
-func (e *Engine) volumeOf(id driver.ID) (driver.ID, error) {
+func (s Spares) volumeOf(id driver.ID) (driver.ID, error) {
 	r, err := readSpareRecord(takenSpare(id))
 	if errors.Is(err, fs.ErrNotExist) {
 		return id, nil
 	} else if err != nil {
 		return id, err
 	}
-	return e.id(r.Session)
+	return s.engine.id(r.Session)
 }
 
-func (e *Engine) deleteTakenSpare(ctx context.Context, id driver.ID) error {
-	volume, err := e.volumeOf(id)
+func (s Spares) deleteTaken(ctx context.Context, id driver.ID) error {
+	volume, err := s.volumeOf(id)
 	if err != nil || volume == id {
 		return err
 	}
-	return e.driver.Delete(ctx, volume)
+	return s.engine.driver.Delete(ctx, volume)
 }
 
-// MakeSpare makes spec.Spare, unless that is ready or under way. It starts a container on a
+// Make makes spec.Spare, unless that is ready or under way. It starts a container on a
 // new volume, and calls fill with its session. fill returns the bytes that it wrote, and the
 // volume is kept unless that is 0.
-func (e *Engine) MakeSpare(ctx context.Context, spec engine.Spec, fill func(session string) (int64, error)) error {
-	ready := e.readySpare(spec.Spare)
-	filler, err := e.id(sparePrefix + spec.Spare.Key)
+func (s Spares) Make(ctx context.Context, spec engine.Spec, fill func(session string) (int64, error)) error {
+	ready := s.ready(spec.Spare)
+	filler, err := s.engine.id(sparePrefix + spec.Spare.Key)
 	if err != nil {
 		return err
 	}
-	unlock, err := e.lockSpares(ctx)
+	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -123,27 +128,27 @@ func (e *Engine) MakeSpare(ctx context.Context, spec engine.Spec, fill func(sess
 	if disk.Exists(ready) {
 		return nil
 	}
-	if err := e.removeFillers(ctx); err != nil {
+	if err := s.removeFillers(ctx); err != nil {
 		return err
 	}
 	spec.Session = filler.Session
-	if err = e.fillSpare(ctx, filler, spec, fill); err == nil {
+	if err = s.fill(ctx, filler, spec, fill); err == nil {
 		err = os.Rename(takenSpare(filler), ready)
 	} else if errors.Is(err, errEmptySpare) {
 		err = nil
 	}
-	return errors.Join(err, e.Remove(context.WithoutCancel(ctx), filler.Session))
+	return errors.Join(err, s.engine.Remove(context.WithoutCancel(ctx), filler.Session))
 }
 
 var errEmptySpare = errors.New("nothing was written to the spare")
 
-// fillSpare leaves the filler with the record of a full volume, and no container.
-func (e *Engine) fillSpare(ctx context.Context, filler driver.ID, spec engine.Spec, fill func(session string) (int64, error)) (err error) {
+// fill leaves the filler with the record of a full volume, and no container.
+func (s Spares) fill(ctx context.Context, filler driver.ID, spec engine.Spec, fill func(session string) (int64, error)) (err error) {
 	record := spareRecord{Session: newSpareSession()}
 	if err := record.write(filler); err != nil {
 		return err
 	}
-	if _, err := e.Start(ctx, spec); err != nil {
+	if _, err := s.engine.Start(ctx, spec); err != nil {
 		return err
 	}
 	if record.Bytes, err = fill(filler.Session); err != nil {
@@ -151,67 +156,67 @@ func (e *Engine) fillSpare(ctx context.Context, filler driver.ID, spec engine.Sp
 	} else if record.Bytes == 0 {
 		return errEmptySpare
 	}
-	return errors.Join(e.withLock(ctx, filler.Session, e.driver.Delete), record.write(filler))
+	return errors.Join(s.engine.withLock(ctx, filler.Session, s.engine.driver.Delete), record.write(filler))
 }
 
-// lockSpares waits until no other spare is being made or collected, by any host.
-func (e *Engine) lockSpares(ctx context.Context) (unlock func(), err error) {
-	if err := os.MkdirAll(e.sparesDir(), 0o700); err != nil {
+// lock waits until no other spare is being made or collected, by any host.
+func (s Spares) lock(ctx context.Context) (unlock func(), err error) {
+	if err := os.MkdirAll(s.dir(), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(e.sparesDir() + ".lock")
+	lock := flock.New(s.dir() + ".lock")
 	_, err = lock.TryLockContext(ctx, 50*time.Millisecond)
 	return func() { lock.Close() }, err
 }
 
-// removeFillers removes what has a made-up session, with the spare that it has. Call it under lockSpares.
-func (e *Engine) removeFillers(ctx context.Context) (err error) {
-	for _, dir := range disk.Subdirs(e.dir) {
+// removeFillers removes what has a made-up session, with the spare that it has. Call it under the lock.
+func (s Spares) removeFillers(ctx context.Context) (err error) {
+	for _, dir := range disk.Subdirs(s.engine.dir) {
 		if session := filepath.Base(dir); isSpare(session) {
-			err = errors.Join(err, e.Remove(ctx, session))
+			err = errors.Join(err, s.engine.Remove(ctx, session))
 		}
 	}
 	return err
 }
 
-// eachSpare calls visit with the record of each spare that is ready, and its project.
-func (e *Engine) eachSpare(visit func(record, project string)) {
-	records, _ := os.ReadDir(e.sparesDir()) // it is missing until the first is made
+// each calls visit with the record of each spare that is ready, and its project.
+func (s Spares) each(visit func(record, project string)) {
+	records, _ := os.ReadDir(s.dir()) // it is missing until the first is made
 	for _, record := range records {
-		visit(filepath.Join(e.sparesDir(), record.Name()), strings.TrimSuffix(record.Name(), filepath.Ext(record.Name())))
+		visit(filepath.Join(s.dir(), record.Name()), strings.TrimSuffix(record.Name(), filepath.Ext(record.Name())))
 	}
 }
 
-// Spares lists the spares that are ready, with their sizes when they were made.
-func (e *Engine) Spares() (all []api.Footprint) {
-	e.eachSpare(func(record, project string) {
+// List returns the spares that are ready, with their sizes when they were made.
+func (s Spares) List() (all []api.Footprint) {
+	s.each(func(record, project string) {
 		if r, err := readSpareRecord(record); err == nil {
-			all = append(all, api.Footprint{Kind: "spare", Name: string(e.traits.Kind) + "/" + project, Bytes: r.Bytes})
+			all = append(all, api.Footprint{Kind: "spare", Name: string(s.engine.traits.Kind) + "/" + project, Bytes: r.Bytes})
 		}
 	})
 	return all
 }
 
-// HasMadeSpares reports whether there may be anything for CollectSpares to do. It asks nothing of the runtime.
-func (e *Engine) HasMadeSpares() bool { return disk.Exists(e.sparesDir()) }
+// WereMade reports whether there may be anything for Collect to do. It asks nothing of the runtime.
+func (s Spares) WereMade() bool { return disk.Exists(s.dir()) }
 
-// CollectSpares removes the spares of other projects, those older than lifetime, and what a killed host left.
+// Collect removes the spares of other projects, those older than lifetime, and what a killed host left.
 // If the runtime's disk is short of room, it removes them all.
-func (e *Engine) CollectSpares(ctx context.Context, projects []string, lifetime time.Duration) error {
-	facts, err := e.driver.Probe(ctx)
+func (s Spares) Collect(ctx context.Context, projects []string, lifetime time.Duration) error {
+	facts, err := s.engine.driver.Probe(ctx)
 	if err != nil {
 		return err
 	}
 	isShort := disk.Exists(facts.Root) && !disk.HasRoomToSpare(facts.Root) // a virtual machine's disk can't be seen from here
-	unlock, err := e.lockSpares(ctx)
+	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	e.eachSpare(func(record, project string) {
+	s.each(func(record, project string) {
 		if isShort || !slices.Contains(projects, project) || disk.OlderThan(record, lifetime) {
-			err = errors.Join(err, e.take(record, driver.ID{Dir: filepath.Join(e.dir, newSpareSession())}))
+			err = errors.Join(err, s.take(record, driver.ID{Dir: filepath.Join(s.engine.dir, newSpareSession())}))
 		}
 	})
-	return errors.Join(err, e.removeFillers(ctx))
+	return errors.Join(err, s.removeFillers(ctx))
 }

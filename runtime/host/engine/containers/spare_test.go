@@ -18,7 +18,7 @@ func TestASpareThatWasLeftHalfFilledIsNeverTakenAndIsCollected(t *testing.T) {
 		f.spec.Spare = engine.Spare{Project: "app", Key: f.spec.Session}
 		var killed sync.WaitGroup
 		killed.Go(func() {
-			f.Error(e.MakeSpare(f.Context(), f.spec, func(session string) (int64, error) {
+			f.Error(e.Spares().Make(f.Context(), f.spec, func(session string) (int64, error) {
 				link, err := e.Connect(f.Context(), session)
 				if err == nil {
 					f.expect(link, "touch /workspace/half", "")
@@ -32,7 +32,7 @@ func TestASpareThatWasLeftHalfFilledIsNeverTakenAndIsCollected(t *testing.T) {
 		f.start()
 		f.expect(f.connect(), "ls -A /workspace", "")
 		f.check(f.Remove(f.Context(), f.spec.Session))
-		f.check(e.CollectSpares(f.Context(), []string{"app"}, time.Hour))
+		f.check(e.Spares().Collect(f.Context(), []string{"app"}, time.Hour))
 		for _, kind := range []string{"container", "volume"} {
 			if left := engines.Output(f, exec.Command("docker", kind, "ls", "-q", "--filter", "label=tmux-mj.owner=owner-"+f.spec.Session)); left != "" {
 				f.Errorf("a %s is left: %s", kind, left)
