@@ -149,7 +149,8 @@ func (v store) watch(ctx context.Context, changed func() error) error {
 	for err = changed(); err == nil; {
 		select {
 		case event := <-watcher.Events:
-			if (v.Choose != nil || slices.Contains(files, event.Name)) && event.Op != fsnotify.Chmod {
+			isLogin := slices.Contains(files, event.Name) || v.Choose != nil // the settings may choose any file there
+			if isLogin && event.Op != fsnotify.Chmod {
 				err = changed()
 			}
 		case <-watcher.Errors: // events were dropped
