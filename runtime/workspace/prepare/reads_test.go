@@ -32,7 +32,7 @@ func TestAResultDependsOnTheFilesThatTheCommandReads(t *testing.T) {
 		{script: "pip install -e .", files: files{"pyproject.toml": `dependencies = {file = ["deps/a.in", "deps/b.in"]}`}, read: "deps/a.in deps/b.in", unread: source},
 		{script: "pip install -e .", files: files{"setup.py": `setup(packages=["web"], install_requires=open('deps/a.in').readlines())`}, read: "deps/a.in", unread: source},
 		{script: "pip install -e .", files: files{"setup.cfg": "install_requires = file: deps/a.in, deps/b.in\n"}, read: "deps/a.in deps/b.in", unread: source},
-		{script: "sh ../deps.sh && pip install -r ../shared.txt", read: "../deps.sh ../shared.txt", unread: source},
+		{script: "sh ../deps.sh && pip install -r ../common.txt", read: "../deps.sh ../common.txt", unread: source},
 		{script: "npm ci", files: files{"package.json": `{"workspaces": ["web"], "scripts": {"prepare": "is-ci || husky install"}}`, "web/package.json": `{"scripts": {"build": "tsc"}}`}, unread: source + " .husky/pre-commit"},
 		{script: "uv sync --locked", files: files{"uv.lock": `source = { editable = "." }`, "pyproject.toml": "readme = \"README.md\"\npackages = [\"web\"]"}, unread: source + " README.md"},
 		{script: "composer install", files: files{"composer.json": `{"autoload": {"classmap": ["lib"]}}`}, read: "lib/New.php"},
