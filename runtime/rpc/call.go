@@ -135,8 +135,11 @@ func newStream(c *call) *Stream {
 
 func (s *Stream) Write(p []byte) (int, error) { return s.call.frames.writeData(p) }
 
-// CloseWrite gives the handler io.EOF.
-func (s *Stream) CloseWrite() error { return s.call.frames.write(kindEOF, nil) }
+// CloseWrite gives the handler io.EOF. It never fails, since the handler may have answered and hung up already.
+func (s *Stream) CloseWrite() error {
+	_ = s.call.frames.write(kindEOF, nil) // if the connection broke instead, reading says so
+	return nil
+}
 
 // Close cancels the handler if it is still running.
 func (s *Stream) Close() error {

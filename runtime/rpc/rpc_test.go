@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -136,6 +137,22 @@ func TestAWriterLearnsWhyTheHandlerHungUp(t *testing.T) {
 	})
 	if !errors.Is(err, errRude) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAHandlerMayAnswerBeforeItsCallerHasClosedItsSide(t *testing.T) {
+	answer := func(frames string) (string, error) {
+		dial := func(context.Context) (io.ReadWriteCloser, error) {
+			r, w := io.Pipe()
+			return Join(io.NopCloser(strings.NewReader(frames)), w), r.Close()
+		}
+		return Duplex[None, string]("quick").Call(t.Context(), dial, None{}, (*Stream).CloseWrite)
+	}
+	if got, err := answer("\x05\x00\x00\x00\x04\"hi\""); got != "hi" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if _, err := answer(""); !errors.Is(err, ErrLost) {
+		t.Errorf("with no answer, got %v", err)
 	}
 }
 
