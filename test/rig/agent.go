@@ -13,7 +13,8 @@ import (
 // runs the shell commands in first, prints "agent ready", and then takes each
 // line that it is sent as a turn: it is working, runs the line as a shell
 // command, and is idle. There `ask TEXT` is a dialog: the agent prints TEXT and is
-// waiting until a line is typed, which is then in $answer.
+// waiting until a line is typed, which is then in $answer. It prints its prompt
+// before it is idle, so that the echo of the next line always follows the prompt.
 func AgentProfile(id, first string) string {
 	return fmt.Sprintf(`[profiles.%s]
 kind = "command"
@@ -21,11 +22,9 @@ command = ["sh", "-c", '''
 ask() { echo "$*"; mj-worker status waiting; read -r answer; mj-worker status working; }
 %s
 echo agent ready
-mj-worker status idle
-while printf '> '; IFS= read -r line; do
+while printf '> '; mj-worker status idle; IFS= read -r line; do
 	mj-worker status working
 	eval "$line"
-	mj-worker status idle
 done
 ''']
 `, id, first)

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -35,6 +36,18 @@ func (tm *Tmux) AttachTo(session string) *Client {
 func (tm *Tmux) ofClient(key, value, format string) string {
 	tm.t.Helper()
 	return strings.Trim(tm.Run("list-clients", "-F", "#{?#{==:"+key+","+value+"},"+format+",}"), "\n")
+}
+
+// Resize changes the terminal's size, and waits until tmux knows. A key could otherwise overtake the new size, and
+// tmux refuses a popup that was measured for a larger terminal.
+func (c *Client) Resize(width, height int) {
+	c.t.Helper()
+	c.Terminal.Resize(width, height)
+	width, height = shotSize(width, height)
+	size := fmt.Sprintf("%dx%d", width, height)
+	Eventually(c.t, "tmux to see the size "+size, func() bool {
+		return c.tm.ofClient("#{client_name}", c.Name, "#{client_width}x#{client_height}") == size
+	})
 }
 
 // Prefix presses tmux's prefix and then key.

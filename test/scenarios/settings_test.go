@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"strconv"
 	"strings"
 	"testing"
 
@@ -14,7 +13,6 @@ import (
 func openSettings(w *rig.World, page string) *rig.Client {
 	me := w.Attach()
 	me.Resize(80, 24)
-	w.WaitFormat(me.Pane(), "#{window_width}", strconv.Itoa(me.Width()))
 	me.Prefix("s")
 	me.WaitFor("this computer")
 	me.Click(page)

@@ -24,7 +24,6 @@ func TestTmuxSidebarFollowsTheClientAndGivesTheUsersSplitsBack(t *testing.T) {
 		me := w.Attach()
 		me.Resize(160, 40)
 		home := w.Format(me.Pane(), "#{window_id}")
-		w.WaitFormat(home, "#{window_width}", "160")
 		w.Run("split-window", "-h", "-l", "37", "-t", home, ";", "split-window", "-v", "-l", "9", "-t", home)
 		other := w.Run("new-window", "-dPF", "#{window_id}", "-t", "main:")
 		layout, focus := w.Format(home, "#{window_layout}"), me.Pane()
@@ -76,7 +75,6 @@ func TestTmuxSidebarKeepsItsPlaceWhenTheUserRearrangesAWindow(t *testing.T) {
 		me.Resize(160, 40)
 		first := me.Pane()
 		home := w.Format(first, "#{window_id}")
-		w.WaitFormat(home, "#{window_width}", "160")
 		second := w.Run("split-window", "-hPF", "#{pane_id}", "-l", "37", "-t", home)
 		sidebar := func(state string) { w.Mj("sidebar", state) } // which also waits for the hooks
 		want := func(after, layout string) {
