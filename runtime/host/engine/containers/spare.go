@@ -34,6 +34,9 @@ func (e *Engine) Spares() Spares { return Spares{e} }
 // sparePrefix begins the made-up session ids: those of spares, and of the containers that fill or delete them.
 const sparePrefix = "volume-"
 
+// maxSpareBytes is the most that an engine's spares take together, unless the newest alone takes more.
+const maxSpareBytes = 10 << 30
+
 func isSpare(session string) bool { return strings.HasPrefix(session, sparePrefix) }
 
 func newSpareSession() string { return sparePrefix + strings.ToLower(rand.Text()) }
@@ -113,7 +116,7 @@ func (s Spares) deleteTaken(ctx context.Context, id driver.ID) error {
 
 // Make makes spec.Spare, unless that is ready or under way. It starts a container on a
 // new volume, and calls fill with its session. fill returns the bytes that it wrote, and the
-// volume is kept unless that is 0.
+// volume is kept unless that is 0. The oldest spares make room for it.
 func (s Spares) Make(ctx context.Context, spec engine.Spec, fill func(session string) (int64, error)) error {
 	ready := s.ready(spec.Spare)
 	filler, err := s.engine.id(sparePrefix + spec.Spare.Key)
@@ -137,7 +140,23 @@ func (s Spares) Make(ctx context.Context, spec engine.Spec, fill func(session st
 	} else if errors.Is(err, errEmptySpare) {
 		err = nil
 	}
-	return errors.Join(err, s.engine.Remove(context.WithoutCancel(ctx), filler.Session))
+	return errors.Join(err, s.discardOverCap(), s.removeFillers(context.WithoutCancel(ctx)))
+}
+
+// discard gives a spare to a made-up session, for removeFillers to remove.
+func (s Spares) discard(record string) error {
+	return s.take(record, driver.ID{Dir: filepath.Join(s.engine.dir, newSpareSession())})
+}
+
+func (s Spares) discardOverCap() (err error) {
+	var total int64
+	for i, spare := range s.newestFirst() {
+		total += spare.bytes
+		if i > 0 && total > maxSpareBytes {
+			err = errors.Join(err, s.discard(spare.record))
+		}
+	}
+	return err
 }
 
 var errEmptySpare = errors.New("nothing was written to the spare")
@@ -179,21 +198,33 @@ func (s Spares) removeFillers(ctx context.Context) (err error) {
 	return err
 }
 
-// each calls visit with the record of each spare that is ready, and its project.
-func (s Spares) each(visit func(record, project string)) {
-	records, _ := os.ReadDir(s.dir()) // it is missing until the first is made
-	for _, record := range records {
-		visit(filepath.Join(s.dir(), record.Name()), strings.TrimSuffix(record.Name(), filepath.Ext(record.Name())))
+// A readySpare is one that nobody has taken.
+type readySpare struct {
+	record, project string
+	made            time.Time
+	bytes           int64
+}
+
+func (s Spares) newestFirst() (all []readySpare) {
+	entries, _ := os.ReadDir(s.dir()) // it is missing until the first is made
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil {
+			continue // a session has just taken it
+		}
+		path := filepath.Join(s.dir(), entry.Name())
+		r, _ := readSpareRecord(path) // one that can't be read has no size, but must still be collected
+		all = append(all, readySpare{path, strings.TrimSuffix(entry.Name(), filepath.Ext(path)), info.ModTime(), r.Bytes})
 	}
+	slices.SortFunc(all, func(a, b readySpare) int { return b.made.Compare(a.made) })
+	return all
 }
 
 // List returns the spares that are ready, with their sizes when they were made.
 func (s Spares) List() (all []api.Footprint) {
-	s.each(func(record, project string) {
-		if r, err := readSpareRecord(record); err == nil {
-			all = append(all, api.Footprint{Kind: "spare", Name: string(s.engine.traits.Kind) + "/" + project, Bytes: r.Bytes})
-		}
-	})
+	for _, spare := range s.newestFirst() {
+		all = append(all, api.Footprint{Kind: "spare", Name: string(s.engine.traits.Kind) + "/" + spare.project, Bytes: spare.bytes})
+	}
 	return all
 }
 
@@ -213,10 +244,10 @@ func (s Spares) Collect(ctx context.Context, projects []string, lifetime time.Du
 		return err
 	}
 	defer unlock()
-	s.each(func(record, project string) {
-		if isShort || !slices.Contains(projects, project) || disk.OlderThan(record, lifetime) {
-			err = errors.Join(err, s.take(record, driver.ID{Dir: filepath.Join(s.engine.dir, newSpareSession())}))
+	for _, spare := range s.newestFirst() {
+		if isShort || !slices.Contains(projects, spare.project) || time.Since(spare.made) > lifetime {
+			err = errors.Join(err, s.discard(spare.record))
 		}
-	})
+	}
 	return errors.Join(err, s.removeFillers(ctx))
 }

@@ -3,6 +3,8 @@ package containers_test
 import (
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -38,5 +40,33 @@ func TestASpareThatWasLeftHalfFilledIsNeverTakenAndIsCollected(t *testing.T) {
 				f.Errorf("a %s is left: %s", kind, left)
 			}
 		}
+	}, "docker")
+}
+
+func TestTheOldestSparesMakeRoomForANewOne(t *testing.T) {
+	onEachEngine(t, func(f *fixture) {
+		spares := f.Engine.(*containers.Engine).Spares()
+		for _, step := range []struct {
+			project string
+			gib     int64
+			want    []string
+		}{
+			{"a", 4, []string{"docker/a"}},
+			{"b", 6, []string{"docker/b", "docker/a"}},
+			{"c", 1, []string{"docker/c", "docker/b"}},
+			{"huge", 11, []string{"docker/huge"}},
+		} {
+			f.spec.Spare = engine.Spare{Project: step.project, Key: f.spec.Session}
+			f.check(spares.Make(f.Context(), f.spec, func(string) (int64, error) { return step.gib << 30, nil }))
+			var got []string
+			for _, spare := range spares.List() {
+				got = append(got, spare.Name)
+			}
+			volumes := engines.Output(f, exec.Command("docker", "volume", "ls", "-q", "--filter", "label=tmux-mj.owner=owner-"+f.spec.Session))
+			if !slices.Equal(got, step.want) || len(strings.Fields(volumes)) != len(step.want) {
+				f.Errorf("after %s the spares are %v, want %v; the volumes are\n%s", step.project, got, step.want, volumes)
+			}
+		}
+		f.check(spares.Collect(f.Context(), nil, time.Hour))
 	}, "docker")
 }
