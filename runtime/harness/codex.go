@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -105,8 +104,6 @@ func dropCodexAllowRules(s settings) error {
 	return nil
 }
 
-var codexEvents = []struct{ name, key string }{{"SessionStart", "session_start"}, {"PermissionRequest", "permission_request"}}
-
 func prepareCodex(_ context.Context, p *Plan) error {
 	// An inherited key would bill the API instead of the subscription.
 	if auth, _ := parse("auth.json", p.Login.File); auth.table("tokens") != nil {
@@ -136,12 +133,7 @@ func prepareCodex(_ context.Context, p *Plan) error {
 
 		trust := config.ensure("hooks", "state")
 		carryCodexHookTrust(p, trust)
-		// Our hooks go by flag, so that a codex which the agent itself runs does not get them.
-		command, _ := json.Marshal(p.hookCommand())
-		for _, event := range codexEvents {
-			p.args = append(p.args, "-c", fmt.Sprintf(`hooks.%s=[{hooks=[{type="command",command=%s}]}]`, event.name, command))
-			trust.ensure("/<session-flags>/config.toml:" + event.key + ":0:0")["trusted_hash"] = codexHookHash(event.key, "", document{"type": "command", "command": p.hookCommand()})
-		}
+		giveCodexHooks(p, trust)
 	})
 }
 

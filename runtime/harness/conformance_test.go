@@ -262,6 +262,26 @@ func TestTheUsersHooksSkillsAndNotesWorkBesideOurs(t *testing.T) {
 	}
 }
 
+func TestHooksInACodexProfilesArgsWorkBesideOurs(t *testing.T) {
+	t.Parallel()
+	for name, args := range map[string][]string{
+		"one event":   {"-c", "hooks.SessionStart=[{hooks=[{type='command',command='touch mark'}]}]"},
+		"whole table": {"--config=hooks={SessionStart=[{hooks=[{type='command',command='touch mark'}]}]}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			x := newFixture(t, realHarnesses[1])
+			x.req.Profile.Args = args
+			const hook = `{"event_name":"session_start","hooks":[{"async":false,"command":"touch mark","timeout":600,"type":"command"}]}`
+			appendTo(t, x.req.Profile.Home+"/config.toml",
+				fmt.Sprintf("[hooks.state.'/<session-flags>/config.toml:session_start:0:0']\ntrusted_hash = 'sha256:%x'\n", sha256.Sum256([]byte(hook))))
+			if x.start().say("hello").Conversation == "" {
+				t.Error("our hook did not run")
+			}
+			must(os.Stat(x.req.Dir + "/mark"))
+		})
+	}
+}
+
 func TestAConversationLeavesItsUnconstrainedModeBehind(t *testing.T) {
 	everyHarness(t, func(t *testing.T, x fixture) {
 		x.req.Policy = harness.Unconstrained

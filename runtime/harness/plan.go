@@ -124,19 +124,28 @@ func (d *Definition) command(p *Plan) []string {
 
 // cutFlag returns the last value that args give to the flag with these names, and the other args.
 func cutFlag(args []string, names ...string) (value string, rest []string) {
+	values, rest := cutFlags(args, names...)
+	if len(values) == 0 {
+		return "", rest
+	}
+	return values[len(values)-1], rest
+}
+
+// cutFlags is cutFlag for every value.
+func cutFlags(args []string, names ...string) (values, rest []string) {
 	for i := 0; i < len(args); i++ {
 		name, joined, isJoined := strings.Cut(args[i], "=")
 		switch {
 		case !slices.Contains(names, name):
 			rest = append(rest, args[i])
 		case isJoined:
-			value = joined
+			values = append(values, joined)
 		case i+1 < len(args):
 			i++
-			value = args[i]
+			values = append(values, args[i])
 		}
 	}
-	return value, rest
+	return values, rest
 }
 
 // mcpTimeout is how long an added MCP server's tool may run, since it may be
