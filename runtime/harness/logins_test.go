@@ -155,6 +155,13 @@ func TestAnOfferLeavesALoginThatTheHarnessIsWriting(t *testing.T) {
 		if got := f.token(home); got != "refresh-0" {
 			t.Errorf("a copy without a login has %q after an offer", got)
 		}
+
+		check(t, os.Truncate(file.Name(), 0))
+		check(t, os.Chtimes(file.Name(), time.Time{}, time.Now().Add(-time.Hour)))
+		must(protocol.OfferLogin.Call(t.Context(), s.worker, offer))
+		if got := f.token(home); got != "refresh-0" {
+			t.Errorf("a copy that was left empty has %q after an offer", got)
+		}
 	})
 }
 

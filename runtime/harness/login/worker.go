@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/harness"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
@@ -55,9 +56,15 @@ func (c *Copies) Serve(s *rpc.Server, open func(harness.HomeID) (*harness.Defini
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		v := stagedStore(d, dir)
-		if info, err := os.Lstat(v.name); err == nil && info.Size() == 0 {
-			return none, nil // the harness is writing a refresh, which a new file in its place would lose
+		if isBeingWritten(v.name) {
+			return none, nil // a new file in its place would lose the harness's refresh
 		}
 		return none, v.accept(ctx, o.Login, harness.FromUser)
 	})
+}
+
+// isBeingWritten reports whether a file has just been emptied. One that stays empty was left by a kill or a full disk.
+func isBeingWritten(name string) bool {
+	info, err := os.Lstat(name)
+	return err == nil && info.Size() == 0 && time.Since(info.ModTime()) < time.Minute
 }
