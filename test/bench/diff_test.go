@@ -7,7 +7,7 @@ import (
 )
 
 func BenchmarkDiffPopup(b *testing.B) {
-	w := rig.NewWorld(b, rig.Conf("set -g @mj-key-diff F", "set -g @mj-notify-done off"))
+	w := rig.NewWorld(b, rig.Conf("set -g @mj-key-diff F"))
 	s := w.New(w.Project("app"), "--title", "task")
 	w.Do(s.ID, `for i in $(seq 100); do seq -f "line %g of file $i" 500 >file$i; done; git add .; git commit -qm Files; echo `+backdrop)
 	me := w.AttachTo("mj")

@@ -77,7 +77,7 @@ func BenchmarkStateToSidebar(b *testing.B) {
 
 // timeStateChange times how long a screen takes to show that an agent is waiting, among 50.
 func timeStateChange(b *testing.B, screen string, target float64, open func(*rig.World, *rig.Client), waiting, working string) {
-	w := rig.NewWorld(b, rig.Conf("set -g @mj-notify-waiting off"))
+	w := rig.NewWorld(b)
 	s := crowd(w, 50)[0]
 	turn := w.Path("turn")
 	w.Output(w.Program("mkfifo", turn))

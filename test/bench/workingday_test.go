@@ -39,7 +39,7 @@ const pastConversation = "00000000-0000-4000-8000-000000000000"
 // newDay makes a project of so many files, and a tenth as many past conversations. The newest has that many messages.
 func newDay(b *testing.B, target string, files int) *day {
 	sandbox.NeedIsolation(b)
-	w := rig.NewWorld(b, rig.Env("VISUAL=true"), rig.Conf("set -g @mj-notify-done off", "set -g @mj-key-import I", "set -g @mj-key-turns T", "set -g @mj-key-sync Y", "set -g @mj-key-pr F"))
+	w := rig.NewWorld(b, rig.Env("VISUAL=true"), rig.Conf("set -g @mj-key-import I", "set -g @mj-key-turns T", "set -g @mj-key-sync Y", "set -g @mj-key-pr F"))
 	d := &day{World: w, hub: github.Start(b), project: w.LargeProject("private/app", files), target: target}
 	w.Output(w.Program("chmod", "700", w.Path("private"))) // so the SSH machine gets a clone
 	toHub := engines.NewRelay(b, strings.TrimPrefix(d.hub.URL, "http://"))

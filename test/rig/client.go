@@ -29,7 +29,20 @@ func (tm *Tmux) AttachTo(session string) *Client {
 	c := &Client{Terminal: NewTerminal(tm.t, cmd), tm: tm, prefix: tm.Run("show-options", "-gv", "prefix")}
 	c.Until("tmux to draw", func(screen string) bool { return strings.TrimSpace(screen) != "" })
 	c.Name = tm.ofClient("#{client_pid}", strconv.Itoa(cmd.Process.Pid), "#{client_name}")
+	tm.t.Cleanup(c.logMessagesIfFailed)
 	return c
+}
+
+func (c *Client) logMessagesIfFailed() {
+	if !c.t.Failed() {
+		return
+	}
+	log, _ := c.tm.Try("show-messages") // it needs a client, which may be gone
+	for line := range strings.Lines(log) {
+		if strings.Contains(line, c.Name+" message: ") {
+			c.t.Log(strings.TrimSpace(line))
+		}
+	}
 }
 
 // ofClient does without display-message, whose -c is broken in tmux 3.2.

@@ -73,7 +73,11 @@ func Variants(t *testing.T, scenario func(*testing.T, Option)) {
 	t.Run("fish", func(t *testing.T) { scenario(t, Fish) })
 }
 
-// baseConf lets a test type faster than a person, and read messages at leisure.
+// Notices gives the notices of a stock tmux, which are otherwise off.
+func Notices(tm *Tmux) { Conf("set -gu @mj-notify-waiting", "set -gu @mj-notify-done")(tm) }
+
+// baseConf lets a test type faster than a person, and read messages at leisure. It turns notices off, because
+// each is a tmux message that comes at a time of its own, and freezes the screen until the next key.
 const baseConf = `set -s escape-time 0
 set -g assume-paste-time 0
 set -g display-time 60000
@@ -81,6 +85,8 @@ set -g default-shell /bin/sh
 set -g default-terminal tmux-256color
 set -g mouse on
 set -g status-right ''
+set -g @mj-notify-waiting off
+set -g @mj-notify-done off
 `
 
 // StartTmux starts a server with no client attached.

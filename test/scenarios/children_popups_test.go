@@ -10,7 +10,7 @@ import (
 
 func TestListsShowChildrenUnderTheirParentAndAStopOffersToStopThem(t *testing.T) {
 	t.Parallel()
-	w := &targetWorld{World: rig.NewWorld(t, hushed), t: t, target: "localhost"}
+	w := &targetWorld{World: rig.NewWorld(t), t: t, target: "localhost"}
 	w.project = w.Project("app")
 	w.allowChildren("")
 	parent := w.startParent()
@@ -67,7 +67,7 @@ func TestListsShowChildrenUnderTheirParentAndAStopOffersToStopThem(t *testing.T)
 
 func TestARaceAndTheWindowOfAnExitedParentOfferToStopItsChildren(t *testing.T) {
 	t.Parallel()
-	w := &targetWorld{World: rig.NewWorld(t, hushed), t: t, target: "localhost"}
+	w := &targetWorld{World: rig.NewWorld(t), t: t, target: "localhost"}
 	w.project = w.Project("app")
 	w.allowChildren("")
 	me := w.Attach()

@@ -13,7 +13,7 @@ import (
 
 func TestACommentInTheDiffReachesTheAgentAndTheWorkLands(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, hushed)
+	w := rig.NewWorld(t)
 	dir := w.Project("app")
 	s := w.New(dir, "--title", "big")
 	w.Do(s.ID, "seq 50000 >numbers; git add numbers; git commit -qm Numbers; printf 'one\\n\\033[2Jtwo\\n' >words")
@@ -73,7 +73,7 @@ func TestACommentInTheDiffReachesTheAgentAndTheWorkLands(t *testing.T) {
 
 func TestAForkAndAShellBesideItStartFromThePicker(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, hushed)
+	w := rig.NewWorld(t)
 	s := w.New(w.Project("app"), "--title", "first")
 	w.Do(s.ID, "echo inherited >work.txt")
 	me := w.Attach()
@@ -95,7 +95,7 @@ func TestAForkAndAShellBesideItStartFromThePicker(t *testing.T) {
 func TestThreeAgentsRaceOnThreeTargetsAndOneKeyLandsTheWinner(t *testing.T) {
 	t.Parallel()
 	docker, podman := engines.Start(t, "docker"), engines.Start(t, "podman")
-	y := &yard{World: rig.NewWorld(t, rig.Env(docker.Env...), hushed), t: t, forge: engines.NewForge(t, "")}
+	y := &yard{World: rig.NewWorld(t, rig.Env(docker.Env...)), t: t, forge: engines.NewForge(t, "")}
 	app, _ := y.published("app")
 	y.Configure(rig.AgentProfile("a", "echo 41 >answer") + rig.AgentProfile("b", "printf '42\\nsure\\n' >answer") + rig.AgentProfile("c", "") +
 		docker.Target(t, "docker", api.LocalMachine, engines.Image, "host") + podman.Target(t, "far-podman", "far", engines.Image, "host") +

@@ -8,10 +8,6 @@ import (
 	"github.com/tmux-mj/tmux-mj/test/rig"
 )
 
-// hushed turns notices off. Outside a popup one is a tmux message, and that
-// freezes the screen until the next key.
-var hushed = rig.Conf("set -g @mj-notify-waiting off", "set -g @mj-notify-done off")
-
 // findInPicker opens the picker and filters it down to one session.
 func findInPicker(me *rig.Client, filter string) {
 	me.Prefix("g")
@@ -22,7 +18,7 @@ func findInPicker(me *rig.Client, filter string) {
 
 func TestThePickerPutsWhoNeedsYouFirstAndMovesOnlyItsOwnClient(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, rig.Opinionated, hushed)
+	w := rig.NewWorld(t, rig.Opinionated)
 	dir := w.Project("app")
 	asker, quiet := w.New(dir, "--title", "[red]v1.2 #{x}"), w.New(dir, "--title", "quiet")
 	me, other := w.Attach(), w.AttachTo("elsewhere")
@@ -54,7 +50,7 @@ func TestThePickerPutsWhoNeedsYouFirstAndMovesOnlyItsOwnClient(t *testing.T) {
 
 func TestThePickerSendsRenamesStopsResumesAndDestroys(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, hushed)
+	w := rig.NewWorld(t)
 	s := w.New(w.Project("app"), "--title", "first")
 	me := w.Attach()
 
@@ -99,7 +95,7 @@ func TestThePickerSendsRenamesStopsResumesAndDestroys(t *testing.T) {
 
 func TestANoticeShowsInAnOpenPopupWithoutFreezingIt(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t)
+	w := rig.NewWorld(t, rig.Notices)
 	s := w.New(w.Project("app"), "--title", "asker")
 	me := w.Attach()
 	me.Prefix("g")
@@ -112,7 +108,7 @@ func TestANoticeShowsInAnOpenPopupWithoutFreezingIt(t *testing.T) {
 
 func TestTheStopKeyActsOnThisWindowAndSaysSoWhereThereIsNone(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, rig.Fish, hushed)
+	w := rig.NewWorld(t, rig.Fish)
 	s := w.New(w.Project("app"), "--title", "mine")
 	me := w.Attach()
 	me.Prefix("a")
@@ -135,7 +131,7 @@ func TestTheStopKeyActsOnThisWindowAndSaysSoWhereThereIsNone(t *testing.T) {
 
 func TestOneKeyBringsBackEverySessionAfterAPowerCut(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, hushed)
+	w := rig.NewWorld(t)
 	dir := w.Project("app")
 	sessions := []api.Session{w.New(dir), w.New(dir)}
 	w.Do(sessions[0].ID, "echo kept >work.txt")

@@ -60,7 +60,7 @@ func TestPictures(t *testing.T) {
 		t.Skip("scripts/pictures runs this")
 	}
 	docker, podman := engines.Start(t, "docker"), engines.Start(t, "podman")
-	y := &yard{t: t, forge: engines.NewForge(t, ""), World: rig.NewWorld(t, rig.Env(docker.Env...), hushed,
+	y := &yard{t: t, forge: engines.NewForge(t, ""), World: rig.NewWorld(t, rig.Env(docker.Env...),
 		rig.Conf("set -g status-style bg=default", "set -g status-right '#{mj_status}'", "set -g status-left ''"))}
 	download.Link(t, y.Cache, "claude", "codex")
 	shop, _ := y.published("shop")

@@ -166,7 +166,7 @@ func TestAPopupPutsTwoQuestionsInTurn(t *testing.T) {
 
 func TestANoticeThatComesAsAPopupOpensDoesNotFreezeIt(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t)
+	w := rig.NewWorld(t, rig.Notices)
 	s := w.New(w.Project("app"), "--title", "asker")
 	me := w.Attach()
 	w.Output(w.Program("mkfifo", "gate"))

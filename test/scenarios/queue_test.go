@@ -127,7 +127,7 @@ func TestAQueuedSessionGetsNoVariableOfTheShellThatStartsTheNextDaemon(t *testin
 
 func TestAQueuedItemThatFailsSaysWhyAndHoldsNothingUp(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t)
+	w := rig.NewWorld(t, rig.Notices)
 	w.Configure("[limits]\nworking = 0")
 	me := w.Attach()
 	app, moved, scripted := w.Project("app"), w.Project("moved"), w.Project("scripted")

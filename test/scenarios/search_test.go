@@ -97,7 +97,6 @@ func TestAConversationOfAnyHarnessIsFoundByHandAndInItsImportedSession(t *testin
 func TestThePickerFindsWhatWasSaidAndLeadsToIt(t *testing.T) {
 	t.Parallel()
 	u := newHarnessUser(t, bareWorld(t), "claude", nil)
-	u.Run("set", "-g", "@mj-notify-done", "off")
 	u.model.Release("apple")
 	u.talkByHand(applePrompt)
 	id := u.launchReady("--title", "orchard")

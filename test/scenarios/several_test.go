@@ -61,7 +61,7 @@ func TestCommandsTakeSeveralSessions(t *testing.T) {
 
 func TestThePickerActsOnItsMarkedSessions(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, hushed)
+	w := rig.NewWorld(t)
 	project := w.Project("app")
 	for _, title := range []string{"spared", "plain", "worked"} {
 		w.New(project, "--title", title)

@@ -137,7 +137,7 @@ func TestTheSidebarSaysWhatIsAboveItsTopAndUsesAllItsRoom(t *testing.T) {
 
 func TestTmuxSidebarShowsWhatAgentsAskAndGoesToThem(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, rig.Conf("set -g @mj-sidebar on", "set -g mouse on", "set -g @mj-notify-waiting off", "set -g @mj-notify-done off"))
+	w := rig.NewWorld(t, rig.Conf("set -g @mj-sidebar on", "set -g mouse on"))
 	project := w.Project("app")
 	first, second := w.New(project, "--title", "Round the prices"), w.New(project, "--title", "Fix the 日本語 login")
 	me := w.Attach()

@@ -166,7 +166,7 @@ func TestTmuxWindowFindsTheDaemonOfTheShellThatOpenedIt(t *testing.T) {
 
 func TestTmuxTellsOfAQuestionAndOfFinishedWorkAndEverySurfaceAgrees(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, rig.Conf("set -g status-right '<#{mj_status}>'"))
+	w := rig.NewWorld(t, rig.Notices, rig.Conf("set -g status-right '<#{mj_status}>'"))
 	me := w.Attach()
 	shell := me.Pane()
 	id := w.Output(w.In(shell, w.Command("new", "--profile", "agent", "--title", "task")))
@@ -214,7 +214,7 @@ func TestTmuxStatusLineComesBackInANewServer(t *testing.T) {
 
 func TestIdleSessionsAddNothingToTheRunsOfTmux(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t)
+	w := rig.NewWorld(t, rig.Notices)
 	w.Write("spy/tmux", "#!/bin/sh\necho \"$*\" >>\"$HOME/runs\"\nPATH=${PATH#*:} exec tmux \"$@\"\n")
 	w.Env = append(w.Env, "PATH="+w.Path("spy")+":"+w.Getenv("PATH"))
 	var id string
@@ -232,7 +232,7 @@ func TestIdleSessionsAddNothingToTheRunsOfTmux(t *testing.T) {
 
 func TestANoticeGoesToAnOpenPopupAndNotOverIt(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t)
+	w := rig.NewWorld(t, rig.Notices)
 	s := w.New(w.Home, "--title", "task")
 	me, other := w.Attach(), w.AttachTo("other")
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)

@@ -245,7 +245,7 @@ func TestUndoTakesBackARealAgentsConversation(t *testing.T) {
 
 func TestATurnIsReadAndUndoneFromTheDiffPopup(t *testing.T) {
 	t.Parallel()
-	w := rig.NewWorld(t, hushed)
+	w := rig.NewWorld(t)
 	s := w.New(w.Project("app"), "--title", "prices")
 	takeTurn(w, s.ID, "echo good >first")
 	takeTurn(w, s.ID, "echo bad >second")

@@ -158,7 +158,7 @@ func TestALimitInAContainerHoldsOnlyThatSessionsQueuedWork(t *testing.T) {
 
 func TestEveryListShowsALimitAndOneKeyMovesTheSessionToAnotherProfile(t *testing.T) {
 	t.Parallel()
-	w, work, home := rig.NewWorld(t), model.Start(t), model.Start(t)
+	w, work, home := rig.NewWorld(t, rig.Notices), model.Start(t), model.Start(t)
 	dir := w.Project("app")
 	w.Configure(realProfile(t, w, work, "work", "codex", dir) + realProfile(t, w, home, "home", "codex", dir))
 	me := w.Attach()

@@ -25,7 +25,7 @@ func must(t *testing.T, err error) {
 
 // start returns a server, and an mj that prints how it was run and stays.
 func start(t *testing.T, options ...rig.Option) (*rig.Tmux, windows.Mj) {
-	tm := rig.StartTmux(t, options...)
+	tm := rig.StartTmux(t, append([]rig.Option{rig.Notices}, options...)...)
 	tm.Adopt()
 	program := filepath.Join(t.TempDir(), "mj")
 	must(t, os.WriteFile(program, []byte("#!/bin/sh\necho \"mj $* in $XDG_DATA_HOME\" | tee -a \"$0.log\"\nexec cat\n"), 0o755))
