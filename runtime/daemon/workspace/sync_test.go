@@ -109,6 +109,21 @@ func TestASyncKeepsWorkThatAPlainRebaseWouldLose(t *testing.T) {
 	}
 }
 
+func TestASyncGetsPastAFileThatGitAlwaysSeesAsChanged(t *testing.T) {
+	const crlf = `theirs dos "$(printf 'x\r')"; theirs .gitattributes 'dos text'; git pull -q origin main; touch -t 200101010000 dos; echo mine >b; `
+	for name, c := range map[string]struct{ script, said string }{
+		"rebase":   {"add mine; theirs new", "rebased"},
+		"merge":    {"add mine; git push -q; theirs new", "merged"},
+		"conflict": {"add a mine; theirs a theirs", "conflict origin/main [a]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, w, dir := newSyncFixture(t, "", crlf+c.script)
+			b.mentions([]string{b.sync(w, "")}, c.said)
+			b.equal(b.sh(dir, "git stash list; cat b; find .git -name 'mj-sync*'"), "mine")
+		})
+	}
+}
+
 func TestASyncBringsTheLFSFilesOfUnpushedCommits(t *testing.T) {
 	sandbox.Need(t, "git-lfs")
 	b := newFixture(t)

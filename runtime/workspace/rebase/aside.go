@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -192,6 +194,21 @@ func (u uncommitted) drop(ctx context.Context) error {
 	return u.git.Run(ctx, "stash", "drop", "--quiet")
 }
 
+// resetHard leaves a checkout in which Git sees no change.
 func resetHard(ctx context.Context, g git.Runner, commit string) error {
-	return g.Run(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
+	if err := g.Run(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules", commit); err != nil {
+		return err
+	}
+	if g.Run(ctx, "diff-files", "--quiet", "--ignore-submodules=all") == nil {
+		return nil
+	}
+	// A file that was committed against its attributes, as with CRLF or outside LFS, differs from its blob
+	// whenever Git reads it. Git does not read one that is from an earlier second than the index.
+	index := filepath.Join(g.Dir, ".git", "index")
+	info, err := os.Stat(index)
+	if err != nil {
+		return err
+	}
+	time.Sleep(time.Second)
+	return os.Chtimes(index, time.Time{}, info.ModTime().Add(time.Second))
 }
