@@ -162,6 +162,8 @@ func TestASyncThatFailsChangesNothingAndNamesTheCause(t *testing.T) {
 		"hook":                 {"", "add mine; theirs new; printf '#!/bin/sh\\necho not today >&2; exit 1' >.git/hooks/pre-rebase; chmod +x .git/hooks/*", "", "git rebase: not today"},
 		"file to directory":    {"", "rm a; mkdir a; echo mine >a/x; theirs new", "", "a has changed between a file and a directory"},
 		"directory to file":    {"", "rm -r src; echo mine >src; theirs new", "", "src has changed between a file and a directory"},
+		"a repository":         {"", "git init -q build/lib; echo mine >build/lib/a; theirs build", "", "overwrite the repository build/lib/"},
+		"in a repository":      {"", "git init -q build; echo mine >build/a; mkdir $T/peer/build; theirs build/a", "", "overwrite the repository build/"},
 		"hidden edit":          {"", "git update-index --assume-unchanged a; echo mine >a; theirs a theirs", "", "conflict origin/main [a]"},
 		"unfinished":           {"", "git bisect start >/dev/null; theirs new", "", "in the middle of a bisect"},
 		"detached":             {"", "git checkout -q --detach; theirs new", "", "on no branch"},
@@ -173,7 +175,7 @@ func TestASyncThatFailsChangesNothingAndNamesTheCause(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, w, dir := newSyncFixture(t, c.base, c.script)
-			const look = "git rev-parse HEAD; git stash list; git status --short --ignored; git diff; git diff --cached; git ls-files -oz | xargs -0 cat; git ls-files -v; grep -rs . a || true"
+			const look = "git rev-parse HEAD; git stash list; git status --short --ignored; git diff; git diff --cached; git ls-files -oz | xargs -0 grep -r --exclude-dir=.git ''; git ls-files -v; grep -rs . a || true"
 			want := b.sh(dir, dirty+look)
 			b.mentions([]string{b.sync(w, c.onto)}, c.said)
 			b.equal(b.sh(dir, look), want)

@@ -65,6 +65,9 @@ func (j *journal) setAside(ctx context.Context, g git.Runner) (err error) {
 	if err := refuseChangedKind(g.Dir, status); err != nil {
 		return err
 	}
+	if err := u.refuseRepositoryAt(ctx, coming, theirNew); err != nil {
+		return err
+	}
 	if u.Added, err = u.untrackedAt(ctx, append(theirNew, ourOld...)); err != nil {
 		return err
 	}
@@ -100,6 +103,34 @@ func refuseChangedKind(top string, status []string) error {
 			if found := occupant(top, name); found != "" && (found != name || disk.IsDir(filepath.Join(top, name))) {
 				return fmt.Errorf("%s has changed between a file and a directory, which a stash can't hold: have the agent commit that first", phrase.Printable(found))
 			}
+		}
+	}
+	return nil
+}
+
+// refuseRepositoryAt fails if new files of a commit would replace an untracked repository, or files
+// in one. A stash can't hold that, and Git would replace it silently if it is ignored.
+func (u uncommitted) refuseRepositoryAt(ctx context.Context, commit string, newFiles []string) error {
+	var dirs []string
+	for _, name := range newFiles {
+		if !disk.Exists(filepath.Join(u.git.Dir, name)) {
+			continue
+		}
+		for dir := name; dir != "."; dir = filepath.Dir(dir) {
+			if path := filepath.Join(u.git.Dir, dir); dir == name && disk.IsDir(path) || disk.Exists(filepath.Join(path, ".git")) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	slices.Sort(dirs)
+	for _, dir := range slices.Compact(dirs) {
+		untracked, listErr := u.git.Records(ctx, "ls-files", "-z", "--others", "--", dir)
+		entry, err := u.git.Output(ctx, "ls-tree", commit, "--", dir)
+		if err := errors.Join(listErr, err); err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(untracked, git.IsRepository); i >= 0 && !strings.HasPrefix(entry, "160000 ") { // a new submodule writes no files
+			return fmt.Errorf("the new commits would overwrite the repository %s, which a stash can't hold: have the agent move it away first", phrase.Printable(untracked[i]))
 		}
 	}
 	return nil
