@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tmux-mj/tmux-mj/runtime/api"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/wire"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
@@ -284,4 +285,24 @@ func TestASyncChecksOutASubmodulesNewCommit(t *testing.T) {
 	b, w, dir := newSyncFixture(t, "", "add mine; git clone -q --bare $T/origin.git $T/lib.git; cd $T/peer; git submodule -q add $T/lib.git lib; git commit -qm lib; git push -q")
 	b.equal(b.sync(w, ""), "rebased origin/main [] [] []")
 	b.equal(b.sh(dir, "git status --short; cat lib/old"), "old")
+}
+
+func TestHistoryThatAShallowCheckoutLacksIsNamedWithTheFix(t *testing.T) {
+	b := newFixture(t)
+	b.sh(b.dir, "T="+b.dir+"; "+syncScript+"mv source peer; theirs old; theirs base; git clone -q --depth 1 file://$T/origin.git source")
+	w, dir := b.clone("s", "")
+	b.sh(dir, "T="+b.dir+"; "+syncScript+"add mine; theirs skipped; theirs new; cd $T/source; git fetch -q --depth 1; git reset -q --hard origin/main")
+	b.mentions([]string{b.sync(w, "")}, "git fetch --unshallow")
+	b.sh(dir, "git log --all")
+	_, err := b.land(w, api.AsSquash, false)
+	b.refused(err, "git fetch --unshallow")
+
+	b.sh(dir, "git fetch -q --unshallow; git merge -q --no-edit $(git commit-tree -m side -p HEAD~3 HEAD~3^{tree})")
+	_, err = b.land(w, api.AsBranch, false)
+	b.refused(err, "git fetch --unshallow")
+
+	b.sh(b.source, "git fetch -q --unshallow")
+	b.mentions([]string{b.sync(w, "")}, "rebased")
+	_, err = b.land(w, api.AsSquash, false)
+	b.ok(err)
 }

@@ -62,7 +62,7 @@ func (l *landing) mergedCommit(ctx context.Context, last pastLanding) (string, e
 	fork, err := l.Git.Output(ctx, "merge-base", l.head, tip)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("%s shares no history with the session, so nothing has changed: land only a branch", l.current)
+		return "", fmt.Errorf("%s shares no history with the session, so nothing has changed: land only a branch, or run `git fetch --unshallow` if your checkout is shallow", l.current)
 	case fork == tip:
 		return l.head, nil
 	case l.How == api.AsMerge && len(l.missingBases) > 0:

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/git"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/lfs"
 )
@@ -23,6 +25,9 @@ func (c *Checkout) Receive(ctx context.Context, w protocol.Stream) (s protocol.E
 	}
 	if err = lfs.Receive(ctx, w.Reader, c.Git, s.LFS); err == nil {
 		err = c.Git.ReceivePack(ctx, w.Reader, "--strict")
+		if err != nil && disk.Exists(filepath.Join(c.gitDir, "shallow")) {
+			err = fmt.Errorf("%s is shallow, and may lack history that they need: run `git fetch --unshallow` there (%w)", c.Git.Dir, err)
+		}
 	}
 	if err != nil {
 		return s, fmt.Errorf("the session's commits were not taken, so nothing has changed: %w", err)

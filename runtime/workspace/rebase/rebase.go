@@ -77,6 +77,10 @@ func (s *syncer) hasLFSFilter(ctx context.Context) bool {
 }
 
 func (s *syncer) run(ctx context.Context) error {
+	if _, err := s.git.RevList(ctx, []string{s.Onto.Commit}, []string{s.State.Head}, "--quiet"); err != nil { // a ref to it would break `git gc`
+		return fmt.Errorf("part of the history of %s is missing, so nothing has changed: "+
+			"if your checkout or the session's is shallow, run `git fetch --unshallow` there (%w)", s.Onto, err)
+	}
 	if err := s.updateRefs(ctx); err != nil {
 		return err
 	}
