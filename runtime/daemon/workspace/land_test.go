@@ -430,3 +430,14 @@ func TestLFSFilesLandAndSyncWhereverTheUserStoresThem(t *testing.T) {
 	b.ok(err)
 	b.equal(b.sh(b.source, "cat theirs.dat"), "theirs")
 }
+
+func TestALandingSignsHoweverTheSettingIsSpelled(t *testing.T) {
+	b := newFixture(t)
+	w, dir := b.clone("s", "")
+	b.sh(dir, "echo work >a; git commit -qam work")
+	for _, value := range []string{"true", "True", "yes", "1"} {
+		b.sh(b.source, "git config gpg.program false; git config commit.gpgsign "+value)
+		_, err := b.land(w, api.AsSquash, false)
+		b.refused(err, "sign")
+	}
+}

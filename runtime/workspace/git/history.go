@@ -35,7 +35,7 @@ func (g Runner) CommitTree(ctx context.Context, tree, message string, parents ..
 	if err != nil {
 		return "", err
 	}
-	if settings.Get("commit.gpgsign") == "true" {
+	if sign, _ := g.Output(ctx, "config", "--type=bool", "commit.gpgsign"); sign == "true" { // it fails if that is not set
 		args = append(args, "--gpg-sign")
 	}
 	if cmp.Or(settings.Get("user.email"), os.Getenv("EMAIL")) == "" {
