@@ -134,6 +134,22 @@ func TestSubmodulesAreCheckedOutAndKept(t *testing.T) {
 	b.equal(b.state(dir)+b.state(dir+"/vendor/lib"), want)
 }
 
+func TestASubmoduleThatCannotBeCheckedOutIsLeftEmpty(t *testing.T) {
+	for name, c := range map[string]struct{ script, notice, want string }{
+		"not in .gitmodules": {"git clone -q ../lib.git stray; git add stray", "", "lib/a"},
+		"unpushed commit":    {"git update-index --cacheinfo 160000,$(git commit-tree -m elsewhere HEAD^{tree}),lib", "The submodule lib is empty", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newFixture(t)
+			b.sh(b.source, "git clone -q --bare . ../lib.git; git submodule -q add ../lib.git lib; "+c.script+"; git commit -qm lib; git push -q")
+			cloned, err := wire.Clone.Call(b.ctx, b.dial, wire.CloneRequest{Source: b.inspect(b.source), Session: "s"})
+			b.ok(err)
+			b.mentions(cloned.Notices, c.notice)
+			b.equal(b.sh(cloned.Checkouts[0].Dir, "git status --short; find lib -name a"), c.want)
+		})
+	}
+}
+
 func TestWorktreeincludeBringsOnlyIgnoredFiles(t *testing.T) {
 	b := newFixture(t)
 	b.sh(b.source, `printf '.env\nbuild/\nscratch\n' >.worktreeinclude; mkdir build; echo 1 >.env; chmod 600 .env; touch build/x scratch other.log`)

@@ -11,6 +11,7 @@ import (
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/git"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/gitsetup"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/phrase"
 )
 
 // cloneSubmodules clones each submodule from the project's own checkout of it. That needs no
@@ -23,11 +24,19 @@ func (c *builder) cloneSubmodules(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	gitmodules, err := c.git.Settings(ctx, "--file", ".gitmodules")
+	if err != nil {
+		return err
+	}
+	named := map[string]bool{} // `git submodule` fails on any other, such as a repository that was committed by accident
+	for _, s := range gitmodules.Submodules("") {
+		named[s.Path] = true
+	}
 	var seeded []string
 	for _, entry := range entries {
 		info, name, _ := strings.Cut(entry, "\t")
 		link, isLink := strings.CutPrefix(info, "160000 ")
-		if top := filepath.Join(c.from.Dir, name); isLink && disk.Exists(filepath.Join(top, ".git")) {
+		if top := filepath.Join(c.from.Dir, name); isLink && named[name] && disk.Exists(filepath.Join(top, ".git")) {
 			commit, _, _ := strings.Cut(link, " ")
 			if err := c.cloneSubmodule(ctx, top, name, commit); err != nil {
 				return fmt.Errorf("submodule %s: %w", name, err)
@@ -59,8 +68,15 @@ func (c *builder) cloneSubmodule(ctx context.Context, top, name, commit string) 
 	if err := sub.initRepository(source.GitDir); err != nil {
 		return err
 	}
-	if sub.git.ResolveCommit(ctx, commit) == "" && sub.remote != "" {
-		sub.fetch(ctx, sub.remote)
+	if sub.git.ResolveCommit(ctx, commit) == "" {
+		if sub.remote != "" {
+			sub.fetch(ctx, sub.remote)
+		}
+		if sub.git.ResolveCommit(ctx, commit) == "" {
+			c.notices = append(c.notices, fmt.Sprintf("The submodule %s is empty, since its commit %.12s could not be fetched: "+
+				"run `git submodule update --init --recursive` in the session", phrase.Printable(name), commit))
+			return disk.RemoveAll(sub.path(""))
+		}
 	}
 	if err = sub.checkOut(ctx); err == nil {
 		err = sub.cloneSubmodules(ctx)
