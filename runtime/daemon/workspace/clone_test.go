@@ -70,6 +70,21 @@ func TestACloneStartsOnTheRemotesNewestDefaultBranchAndIsIndependent(t *testing.
 	b.sh(dir, "git fsck")
 }
 
+func TestACloneFollowsBranchesThatTheRemoteHasRenamed(t *testing.T) {
+	b := newFixture(t)
+	b.sh(b.source, "git push -q origin main:fix main:mj/fix; git checkout -qb topic; git commit -q --allow-empty -m topic")
+	b.sh(b.dir, `cd origin.git; git branch -m main trunk; git branch -m fix fix/a; git branch -qD mj/fix
+		git clone -q . ../peer; cd ../peer; git commit -q --allow-empty -m newer; git push -q`)
+	for i, c := range []struct{ script, branch string }{{"true", "mj/fix-0"}, {"git fetch -q --prune", "mj/fix"}} {
+		b.sh(b.source, c.script)
+		cloned, err := wire.Clone.Call(b.ctx, b.dial, wire.CloneRequest{Source: b.inspect(b.source), Session: fmt.Sprint(i), Branch: protocol.Branch{Name: "mj/fix"}})
+		b.ok(err)
+		own := cloned.Checkouts[0]
+		b.equal(own.Branch+" "+own.Onto+" "+b.sh(own.Dir, "echo $(git show -s --format=%s) $(git show -s --format=%s origin/HEAD)"), c.branch+" trunk newer newer")
+		b.mentions(cloned.Notices, "origin no longer has main")
+	}
+}
+
 func TestACloneStartsWhereItIsTold(t *testing.T) {
 	b := newFixture(t)
 	b.sh(b.source, `git tag -am v1 v1; git checkout -qb pushed; git commit -q --allow-empty -m pushed; git push -q origin pushed

@@ -41,7 +41,7 @@ func (c *builder) takeBranch(ctx context.Context, want protocol.Branch) (err err
 		if pushed != "" && c.branch != c.onto {
 			config = append(config, c.tracking(c.branch, c.remote)...)
 		}
-	} else if c.branch, err = freeBranch(ctx, c.git, want.Name, c.session); err != nil {
+	} else if c.branch, err = freeBranch(ctx, c.git, want.Name, c.session, c.refs...); err != nil {
 		return err
 	}
 	if c.remote != "" && c.remote != "origin" && c.config.Get("remote.pushdefault") == "" {
@@ -65,13 +65,17 @@ func (c *builder) tracking(branch, remote string) gitconfig.Settings {
 
 // freeBranch returns name, or if the repository or a remote has that, a name with part of the
 // session's id. A number would not do, since another session may be taking it at this moment.
-func freeBranch(ctx context.Context, g git.Runner, name, session string) (string, error) {
+// The project's remote refs count even if a fetch has pruned them here, since a sync takes them to mean that a branch is pushed.
+func freeBranch(ctx context.Context, g git.Runner, name, session string, projectRefs ...git.Ref) (string, error) {
 	name = cmp.Or(name, "mj/"+session)
 	_, gitDir := git.Dirs(g.Dir)
 	taken, localErr := git.RefNames(ctx, gitDir, "refs/heads/")
 	tracking, err := git.RefNames(ctx, gitDir, "refs/remotes/")
 	if err := errors.Join(localErr, err); err != nil {
 		return "", err
+	}
+	for _, r := range projectRefs {
+		tracking = append(tracking, git.WithPrefix([]string{r.Name}, "refs/remotes/")...)
 	}
 	for _, name := range tracking {
 		taken = append(taken, git.RemoteBranch(name))

@@ -42,7 +42,7 @@ func (c *builder) chooseStart(ctx context.Context, source wire.Project, req wire
 	for _, remote := range slices.Compact([]string{remote, c.remote}) {
 		branch := strings.TrimPrefix(base, remote+"/")
 		if base == "" && remote != "" {
-			branch = cmp.Or(source.Default, c.askDefault(ctx, source, remote), source.Branch)
+			branch = cmp.Or(c.defaultBranch(ctx, source, remote), source.Branch)
 		}
 		if remote == "" || !git.IsBranchName(branch) {
 			continue
@@ -68,10 +68,10 @@ func noSuchBase(base, where string) error {
 
 func (c *builder) upstream(branch string) string { return "refs/remotes/" + c.remote + "/" + branch }
 
-// fetch updates a remote's branches. If that fails, it adds a notice.
+// fetch updates a remote's branches, and removes those that it has deleted or renamed. If that fails, it adds a notice.
 func (c *builder) fetch(ctx context.Context, remote string) {
 	rpc.Progress(ctx, "Fetching "+remote)
-	if err := c.git.FetchWithTimeout(ctx, remote); err != nil {
+	if err := c.git.FetchAndPrune(ctx, remote); err != nil {
 		c.notices = append(c.notices, StaleNotice(remote, err))
 	}
 }
@@ -82,11 +82,18 @@ func StaleNotice(remote string, err error) string {
 	return fmt.Sprintf("Could not fetch %s, so the checkout starts from what was fetched last (%s)", remote, phrase.Printable(reason))
 }
 
-// askDefault asks the remote for its default branch. It returns "" if source knows that
-// already, or the fetch has failed.
-func (c *builder) askDefault(ctx context.Context, source wire.Project, remote string) string {
-	if source.Default != "" || len(c.notices) > 0 {
-		return ""
+// defaultBranch returns the remote's default branch, or "". It asks the remote only if the one
+// that source knows is gone, and the fetch has not failed.
+func (c *builder) defaultBranch(ctx context.Context, source wire.Project, remote string) string {
+	prefix := "refs/remotes/" + remote + "/"
+	if len(c.notices) > 0 || source.Default != "" && c.git.ResolveCommit(ctx, prefix+source.Default) != "" {
+		return source.Default
 	}
-	return c.git.RemoteHead(ctx, remote)
+	branch := c.git.RemoteHead(ctx, remote)
+	if source.Default != "" && c.git.ResolveCommit(ctx, prefix+branch) != "" {
+		_ = c.git.Run(ctx, "symbolic-ref", prefix+"HEAD", prefix+branch) // the session works without it
+		c.notices = append(c.notices, fmt.Sprintf("%s no longer has %s, so the checkout starts from its default branch %s: run `git fetch %[1]s && git remote set-head %[1]s --auto` in yours",
+			remote, source.Default, phrase.Printable(branch)))
+	}
+	return branch
 }

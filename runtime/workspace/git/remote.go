@@ -15,13 +15,22 @@ import (
 const FetchTimeout = 15 * time.Second
 
 func (g Runner) FetchWithTimeout(ctx context.Context, remote string, refspecs ...string) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, FetchTimeout, fmt.Errorf("no answer in %s", FetchTimeout))
-	defer cancel()
-	return g.fetch(ctx, remote, refspecs...)
+	return g.fetchWithin(ctx, FetchTimeout, append([]string{"--", remote}, refspecs...)...)
 }
 
-func (g Runner) fetch(ctx context.Context, remote string, refspecs ...string) error {
-	return g.Run(ctx, append([]string{"fetch", "--quiet", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules", "--", remote}, refspecs...)...)
+// FetchAndPrune is FetchWithTimeout for all that is tracked of a remote. It removes the branches that are gone there.
+func (g Runner) FetchAndPrune(ctx context.Context, remote string) error {
+	return g.fetchWithin(ctx, FetchTimeout, "--prune", "--", remote)
+}
+
+func (g Runner) fetchWithin(ctx context.Context, longest time.Duration, args ...string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, longest, fmt.Errorf("no answer in %s", longest))
+	defer cancel()
+	return g.fetch(ctx, args...)
+}
+
+func (g Runner) fetch(ctx context.Context, args ...string) error {
+	return g.Run(ctx, append([]string{"fetch", "--quiet", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"}, args...)...)
 }
 
 // RemoteHead returns the branch that a remote's HEAD is on, or "".
@@ -48,8 +57,8 @@ func PullRequestRef(number string) string { return "refs/pull/" + number + "/hea
 // FetchPullRequest fetches a pull request from GitHub, Gitea or GitLab into [PullRequestRef].
 func (g Runner) FetchPullRequest(ctx context.Context, remote, number string) error {
 	rpc.Progress(ctx, "Fetching pull request #"+number)
-	err := g.fetch(ctx, remote, "+"+PullRequestRef(number)+":"+PullRequestRef(number))
-	if err != nil && g.fetch(ctx, remote, "+refs/merge-requests/"+number+"/head:"+PullRequestRef(number)) != nil {
+	err := g.fetch(ctx, "--", remote, "+"+PullRequestRef(number)+":"+PullRequestRef(number))
+	if err != nil && g.fetch(ctx, "--", remote, "+refs/merge-requests/"+number+"/head:"+PullRequestRef(number)) != nil {
 		return fmt.Errorf("could not fetch pull request #%s: check its number (%w)", number, err)
 	}
 	return nil
@@ -60,10 +69,7 @@ var ErrNoSuchBranch = errors.New("the remote has no such branch")
 
 // FetchBranch updates the ref that tracks one branch of a remote.
 func (g Runner) FetchBranch(ctx context.Context, remote, branch string) error {
-	const longest = 2 * time.Minute
-	ctx, cancel := context.WithTimeoutCause(ctx, longest, fmt.Errorf("no answer in %s", longest))
-	defer cancel()
-	err := g.fetch(ctx, remote, "+refs/heads/"+branch+":refs/remotes/"+remote+"/"+branch)
+	err := g.fetchWithin(ctx, 2*time.Minute, "--", remote, "+refs/heads/"+branch+":refs/remotes/"+remote+"/"+branch)
 	if err != nil && strings.Contains(err.Error(), "couldn't find remote ref") {
 		return ErrNoSuchBranch
 	}
