@@ -38,6 +38,31 @@ func TestANamedBranchIsContinuedIfItExists(t *testing.T) {
 	}
 }
 
+func TestAProjectNeedNotTrackTheRemotesBranches(t *testing.T) {
+	for name, remake := range map[string]string{
+		"shallow": "git clone -q --depth 1 file://$PWD/origin.git source",
+		"bare":    "git clone -q --bare origin.git bare; git -C bare worktree add -q ../source",
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newFixture(t)
+			theirs := "T=" + b.dir + "; " + syncScript + "theirs "
+			b.sh(b.dir, "mv source peer; "+remake+"; "+theirs+"new; cd peer; git push -q origin $(git commit-tree -m release -p HEAD HEAD^{tree}):refs/heads/release")
+			const subject = "git log -1 --format=%s"
+			_, dir := b.clone("based", "origin/release")
+			b.equal(b.sh(dir, subject), "release")
+			b.equal(b.sh(b.cloneOn("named", protocol.Branch{Name: "release", Exact: true}).Dir, subject), "release")
+
+			w, dir := b.clone("s", "")
+			b.equal(b.sh(dir, subject), "new")
+			b.sh(dir, theirs+"newer; add mine; git push -q")
+			b.mentions([]string{b.sync(w, "")}, "merged origin/main")
+			_, err := protocol.SwitchBranch.Call(b.ctx, b.dial, protocol.SwitchBranchRequest{Dir: dir, Name: "mj/fork", Session: "copy"})
+			b.ok(err)
+			b.sh(dir, "git fetch -q; git push -q; git rev-parse origin/mj/fork")
+		})
+	}
+}
+
 func TestAForkedRepositoryStartsFromItsUpstreamAndPushesToItsOrigin(t *testing.T) {
 	b := newFixture(t)
 	b.sh(b.dir, "git clone -q --bare origin.git up.git; git clone -q up.git peer; cd peer; git commit -q --allow-empty -m newer; git push -q")

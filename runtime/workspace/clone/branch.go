@@ -44,6 +44,7 @@ func (c *builder) takeBranch(ctx context.Context, want protocol.Branch) (err err
 	} else if c.branch, err = freeBranch(ctx, c.git, want.Name, c.session, c.refs...); err != nil {
 		return err
 	}
+	config = append(config, fetchSettings(c.config, c.remote, c.branch)...)
 	if c.remote != "" && c.remote != "origin" && c.config.Get("remote.pushdefault") == "" {
 		config = append(config, gitconfig.Setting{Key: "remote.pushdefault", Value: c.remote})
 	}
@@ -61,6 +62,26 @@ func (c *builder) tracking(branch, remote string) gitconfig.Settings {
 		return nil
 	}
 	return gitconfig.Settings{{Key: "branch." + branch + ".remote", Value: remote}, {Key: "branch." + branch + ".merge", Value: "refs/heads/" + branch}}
+}
+
+// fetchSettings returns what a remote's settings lack to track a branch, as in a clone made with --depth,
+// --single-branch or --bare. Git neither fetches such a branch nor records that it was pushed.
+func fetchSettings(had gitconfig.Settings, remote, branch string) gitconfig.Settings {
+	key := "remote." + remote + ".fetch"
+	refspec := func(prefix string) string { // a fetch fails if a name without * is missing
+		return "refs/heads/" + prefix + "*:refs/remotes/" + remote + "/" + prefix + "*"
+	}
+	if had.Get(key) == "" {
+		branch = "" // it tracks none, so it gets them all
+	} else if !git.IsBranchName(branch) {
+		return nil
+	}
+	if remote == "" || slices.ContainsFunc(had, func(s gitconfig.Setting) bool {
+		return s.Key == key && slices.Contains([]string{refspec(""), refspec(branch)}, strings.TrimPrefix(s.Value, "+"))
+	}) {
+		return nil
+	}
+	return gitconfig.Settings{{Key: key, Value: "+" + refspec(branch)}}
 }
 
 // freeBranch returns name, or if the repository or a remote has that, a name with part of the
@@ -97,7 +118,7 @@ func SwitchBranch(ctx context.Context, req protocol.SwitchBranchRequest) (string
 		err = switchBranch(ctx, g, "refs/heads/"+name)
 	}
 	if err == nil {
-		err = setOwnPush(ctx, g)
+		err = setOwnPush(ctx, g, name)
 	}
 	if err != nil {
 		return "", fmt.Errorf("give %s a branch of its own: %w", req.Dir, err)
@@ -120,10 +141,15 @@ func switchBranch(ctx context.Context, g git.Runner, ref string) error {
 	return g.Run(ctx, "symbolic-ref", "HEAD", ref)
 }
 
-func setOwnPush(ctx context.Context, g git.Runner) error {
+func setOwnPush(ctx context.Context, g git.Runner, branch string) error {
 	had, err := g.Settings(ctx, "--local")
 	for _, s := range had.Only(gitconfig.PushOverrideKeys) {
 		err = errors.Join(err, g.Run(ctx, "config", "--unset", "--fixed-value", s.Key, s.Value))
+	}
+	if remote := cmp.Or(had.Get("remote.pushdefault"), "origin"); had.Get("remote."+remote+".url") != "" {
+		for _, s := range fetchSettings(had, remote, branch) {
+			err = errors.Join(err, g.Run(ctx, "config", "--add", s.Key, s.Value))
+		}
 	}
 	for _, s := range pushSettings {
 		if had.Get(s.Key) != s.Value {

@@ -29,6 +29,10 @@ func FromProject(ctx context.Context, req wire.CloneRequest) (protocol.Cloned, e
 		return protocol.Cloned{}, fmt.Errorf("%s has no commit to check out: commit first, or work in it directly with --isolated=false", source.Dir)
 	}
 	c := builder{session: req.Session, remote: source.Remote, from: git.In(source.Top), config: withOwnPush(slices.Concat(source.Local, source.Personal))}
+	c.config = append(c.config, fetchSettings(c.config, c.remote, strings.TrimPrefix(req.Base, c.remote+"/"))...)
+	if req.Branch.Exact {
+		c.config = append(c.config, fetchSettings(c.config, c.remote, req.Branch.Name)...)
+	}
 	dir := source.Clones.Of(req.Session)
 	if err := MakeDir(source.Clones.Dir); err != nil {
 		return protocol.Cloned{}, err
