@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tmux-mj/tmux-mj/runtime/host/project"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
@@ -146,6 +147,28 @@ func TestAWriteAfterTheCaptureFailsTheStop(t *testing.T) {
 			b.refused(err, words)
 			b.sh(dir, "test -s new")
 		})
+	}
+}
+
+func TestAStopEndsTheFiltersThatACountRuns(t *testing.T) {
+	b := newFixture(t)
+	w, dir := b.clone("s", "")
+	pipe := b.dir + "/pipe"
+	b.sh(dir, "mkfifo "+pipe+"; echo changed >a; echo 'a filter=wait' >.git/info/attributes; git config filter.wait.clean 'cat "+pipe+"'")
+	counted := make(chan error, 1)
+	go func() {
+		_, err := w.Summary(b.ctx)
+		counted <- err
+	}()
+	held, err := os.OpenFile(pipe, os.O_WRONLY, 0) // this returns once the filter runs
+	b.ok(err)
+	defer held.Close()
+	b.stop(w)
+	select {
+	case err := <-counted:
+		b.refused(err, "being stopped")
+	case <-time.After(time.Minute):
+		t.Fatal("the filter outlived the stop")
 	}
 }
 

@@ -40,7 +40,7 @@ func setAside(dir string) error {
 	if err := checkNotMadeAgain(dir); err != nil {
 		return err
 	}
-	return renameIfExists(dir, dir+disk.AsideSuffix)
+	return workspace.WithoutReads(dir, func() error { return renameIfExists(dir, dir+disk.AsideSuffix) })
 }
 
 func checkNotMadeAgain(dir string) error {
