@@ -125,6 +125,16 @@ func TestASyncGetsPastAFileThatGitAlwaysSeesAsChanged(t *testing.T) {
 	}
 }
 
+func TestASyncNamesALockOnTheIndexAndLeavesIt(t *testing.T) {
+	b, w, dir := newSyncFixture(t, "", "add mine; theirs new; touch .git/index.lock")
+	for _, work := range []string{"true", "echo mine >a"} {
+		b.sh(dir, work)
+		b.mentions([]string{b.sync(w, "")}, "its index is locked")
+	}
+	b.sh(dir, "rm .git/index.lock")
+	b.mentions([]string{b.sync(w, "")}, "rebased")
+}
+
 func TestASyncBringsTheLFSFilesOfUnpushedCommits(t *testing.T) {
 	sandbox.Need(t, "git-lfs")
 	b := newFixture(t)

@@ -164,6 +164,9 @@ func (s *syncer) updateRefs(ctx context.Context) error {
 
 // moveWork moves the commits and then the uncommitted work, and puts both back if either fails.
 func (s *syncer) moveWork(ctx context.Context) error {
+	if err := waitForIndex(s.Dir); err != nil {
+		return err
+	}
 	j := s.journal
 	j.note = note{State: s.State, Onto: s.Onto.Commit}
 	j.Reflog, _ = readReflog(s.Dir)

@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/base"
+	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/git"
 )
 
@@ -61,6 +64,18 @@ func checkReady(ctx context.Context, g git.Runner, was protocol.BranchState) err
 		return errors.New("it is on no branch: have the agent switch to one first")
 	case head != was.Head || branch != was.Branch:
 		return errors.New("its branch has just changed: try again")
+	}
+	return nil
+}
+
+// waitForIndex waits a moment for Git's lock on the index, which editors and prompts take often and
+// briefly. Under a lock that stays, a sync could neither be made nor taken back.
+func waitForIndex(top string) error {
+	lock := filepath.Join(top, ".git", "index.lock")
+	for deadline := time.Now().Add(time.Second); disk.Exists(lock); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("its index is locked, so nothing has changed: wait for the other Git command, or delete %s if there is none", lock)
+		}
 	}
 	return nil
 }
