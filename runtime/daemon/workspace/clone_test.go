@@ -87,7 +87,7 @@ func TestACloneFollowsBranchesThatTheRemoteHasRenamed(t *testing.T) {
 
 func TestACloneStartsWhereItIsTold(t *testing.T) {
 	b := newFixture(t)
-	b.sh(b.source, `git tag -am v1 v1; git checkout -qb pushed; git commit -q --allow-empty -m pushed; git push -q origin pushed
+	b.sh(b.source, `git config fetch.pruneTags true; git tag -am v1 v1; git checkout -qb pushed; git commit -q --allow-empty -m pushed; git push -q origin pushed
 		git checkout -qb local; git branch -qD pushed; git commit -q --allow-empty -m request; git push -q origin HEAD:refs/pull/7/head
 		git commit -q --allow-empty -m local`)
 	for i, c := range [][2]string{
@@ -96,6 +96,7 @@ func TestACloneStartsWhereItIsTold(t *testing.T) {
 	} {
 		_, dir := b.clone(fmt.Sprint(i), c[0])
 		b.equal(b.sh(dir, "echo $(git branch --show-current) $(git log -1 --format=%s) $(git status --short)"), c[1])
+		b.equal(b.sh(dir, "git tag"), "v1")
 	}
 	for base, words := range map[string]string{"nonsense": "no branch, tag", "--help": "no branch, tag", "#8": "pull request #8"} {
 		_, err := wire.Clone.Call(b.ctx, b.dial, wire.CloneRequest{Source: b.inspect(b.source), Session: "bad", Base: base})

@@ -20,7 +20,7 @@ func (g Runner) FetchWithTimeout(ctx context.Context, remote string, refspecs ..
 
 // FetchAndPrune is FetchWithTimeout for all that is tracked of a remote. It removes the branches that are gone there.
 func (g Runner) FetchAndPrune(ctx context.Context, remote string) error {
-	return g.fetchWithin(ctx, FetchTimeout, "--prune", "--", remote)
+	return g.fetchWithin(ctx, FetchTimeout, "--prune", "--no-prune-tags", "--", remote)
 }
 
 func (g Runner) fetchWithin(ctx context.Context, longest time.Duration, args ...string) error {
