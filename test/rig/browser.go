@@ -152,6 +152,18 @@ func (b *Browser) Until(expression string) {
 	}
 }
 
+// HoldTimers keeps the timers that the page sets from now on from firing until the result is called. What the page
+// shows for a moment then stays, on however busy a machine.
+func (b *Browser) HoldTimers() (resume func()) {
+	b.t.Helper()
+	b.Eval(`(() => {
+		const original = setTimeout, resumed = Promise.withResolvers()
+		window.setTimeout = (fire, delay) => original(() => resumed.promise.then(fire), delay)
+		window.resumeTimers = () => { window.setTimeout = original; resumed.resolve() }
+	})()`)
+	return func() { b.Eval("resumeTimers()") }
+}
+
 // Text returns what the page shows.
 func (b *Browser) Text() string {
 	b.t.Helper()

@@ -41,8 +41,10 @@ func TestATapNeverAnswersACardThatHasComeUnderTheFinger(t *testing.T) {
 	// Once it is cleared away, the second card is at the spot. A press that began as it arrived does nothing.
 	clearButton := b.Find(cardOf(first), "Clear")
 	b.Eval(`addEventListener("pointerdown", () => window.tooSoon = document.querySelector("article .moving") !== null)`)
+	resume := b.HoldTimers()
 	b.Tap(clearButton)
 	b.Press(spot)
+	resume()
 	if b.Eval("tooSoon") != "true" {
 		t.Fatal("the card that moved takes taps at once")
 	}
@@ -51,7 +53,9 @@ func TestATapNeverAnswersACardThatHasComeUnderTheFinger(t *testing.T) {
 	}
 	b.Release(spot)
 
-	b.Tap(b.Find(cardOf(second), "Deny")) // which it would no longer offer
+	deny := b.Find(cardOf(second), "Deny") // which it would no longer offer
+	b.HoldTimers()
+	b.Tap(deny)
 	b.WaitFor("Answered: Deny")
 }
 
@@ -126,7 +130,9 @@ func TestThePageHidesNoPartOfARequest(t *testing.T) {
 
 	b.Click("fix login")
 	first, _ := askLeave(t, w, s.ID, "Bash", strings.Repeat("make\n", 60))
-	b.Tap(b.Find(cardOf(first), "Approve"))
+	approve := b.Find(cardOf(first), "Approve")
+	b.HoldTimers()
+	b.Tap(approve)
 	b.WaitFor("Answered")
 	b.Eval(believe(`{approvals: [{id: "eitri:a", who: "eitri", session: "` + s.ID + `", text: "rm -r build\n" + "make\n".repeat(60)}]}`))
 	b.Until(inView("article hgroup p", "eitri asks"))
