@@ -10,8 +10,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tmux-mj/tmux-mj/runtime/environ"
 	"github.com/tmux-mj/tmux-mj/runtime/protocol"
@@ -33,8 +35,19 @@ var usualEndings = strings.Fields(".patch .diff .prisma .gemspec")
 // usualGlobs are the other usual inputs.
 var usualGlobs = []string{"**/{requirements,constraints}*.txt", "**/requirements/*.txt", ".yarn/{releases,plugins}", "{.cargo/config.toml,.bundle/config}"}
 
-// userSettings are the package managers' settings in the home directory.
-var userSettings = strings.Fields(".npmrc .yarnrc .yarnrc.yml .config/pip/pip.conf .config/uv/uv.toml")
+// userSettings are the settings of package managers and version managers in the home directory.
+// A version manager's shim on PATH is the same file for every version.
+var userSettings = strings.Fields(`.npmrc .yarnrc .yarnrc.yml .config/pip/pip.conf .config/uv/uv.toml
+	.pyenv/version .rbenv/version .nodenv/version .tool-versions .config/mise/config.toml .volta/tools/user/platform.json`)
+
+var (
+	// installVariable matches the names of the variables that take the place of those settings.
+	installVariable = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^(npm_config|yarn|uv|pip|poetry|pdm|pipenv|bundle)_|^(pyenv|rbenv|nodenv|asdf_\w+|mise_\w+)_version$`)
+	})
+	// sessionVariable matches those among them that differ between sessions, and don't change the result.
+	sessionVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)cache|cert|cafile`) })
+)
 
 // runtimes are the programs that installed packages are commonly built for.
 var runtimes = strings.Fields("node python3 python ruby php")
@@ -58,6 +71,7 @@ func keyAndInputs(ctx context.Context, c protocol.PrepareCommand, env environ.Li
 	}
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %q\n", c.Recipe, env.Get("NODE_ENV"))
+	describeVariables(sum, env)
 	inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(usual, own, r.files))))
 	for i, dir := range c.Checkouts {
 		fmt.Fprintln(sum, "checkout", i)
@@ -135,6 +149,14 @@ func (r *reads) matchingIn(dirs, globs []string) (paths []string) {
 
 func isInCheckout(c protocol.PrepareCommand, path string) bool {
 	return slices.ContainsFunc(c.Checkouts, func(dir string) bool { return disk.Within(dir, path) })
+}
+
+func describeVariables(w io.Writer, env environ.List) {
+	for _, pair := range slices.Sorted(slices.Values(env)) {
+		if name, _, _ := strings.Cut(pair, "="); installVariable().MatchString(name) && !sessionVariable().MatchString(name) {
+			fmt.Fprintf(w, "%q\n", pair)
+		}
+	}
 }
 
 func describeFiles(w io.Writer, dir string, names []string) {

@@ -65,6 +65,7 @@ func TestAResultIsCurrentUntilSomethingItDependsOnChanges(t *testing.T) {
 		{change: "echo 2 >web/index.js", inputs: []string{"**/*.js"}, stale: true},
 		{change: "echo 2 >web/index.js", inputs: []string{"web"}, stale: true},
 		{change: "echo omit=dev >../.npmrc", stale: true},
+		{change: "mkdir ../.pyenv; echo 3.12 >../.pyenv/version", stale: true},
 		{change: "echo 2 >web/package-lock.json", inputs: []string{"web/*.json", "patches"}, stale: true},
 		{change: "echo 2 >patches/a.diff", inputs: []string{"web/*.json", "patches"}, stale: true},
 		{change: "echo 2 >patches/a.diff", inputs: []string{"uv.lock", "**/patches"}, stale: true},
@@ -99,6 +100,19 @@ func TestAResultIsForOneRecipeAndPathAndACommandThatEnded(t *testing.T) {
 	}
 	if check(t, Begin(c)); IsCurrent(t.Context(), c, nil) {
 		t.Error("a command that was cut short counts as done")
+	}
+}
+
+func TestAResultDependsOnTheVariablesThatChooseWhatIsInstalled(t *testing.T) {
+	c, _ := newCheckout(t)
+	check(t, Finish(t.Context(), c, nil))
+	for pair, stale := range map[string]bool{
+		"npm_config_omit=dev": true, "UV_PYTHON=3.11": true, "PYENV_VERSION=3.11": true, "BUNDLE_WITHOUT=test": true,
+		"npm_config_cache=/own": false, "PIP_CERT=/own": false, "TERM=xterm": false,
+	} {
+		if IsCurrent(t.Context(), c, environ.List{pair}) == stale {
+			t.Errorf("with %s, want stale = %v", pair, stale)
+		}
 	}
 }
 
