@@ -61,7 +61,7 @@ func Key(ctx context.Context, c protocol.PrepareCommand, env environ.List) (stri
 
 // keyAndInputs also returns the sorted paths of the inputs, some of which may not exist.
 func keyAndInputs(ctx context.Context, c protocol.PrepareCommand, env environ.List) (key string, inputs []string, err error) {
-	r, err := studyCommand(ctx, c)
+	r, err := studyCommand(ctx, c, env.Get("HOME"))
 	if err != nil {
 		return "", nil, fmt.Errorf("list the inputs of the prepare command: %w", err)
 	}
@@ -93,10 +93,10 @@ func keyAndInputs(ctx context.Context, c protocol.PrepareCommand, env environ.Li
 }
 
 // studyCommand does not walk the checkouts, so it never looks into what the command installed.
-func studyCommand(ctx context.Context, c protocol.PrepareCommand) (*reads, error) {
+func studyCommand(ctx context.Context, c protocol.PrepareCommand, home string) (*reads, error) {
 	dir := filepath.Join(c.Checkouts[0], c.Subdir)
-	r := &reads{dirs: []string{dir}, studied: map[string]bool{}}
-	r.addDir(c.Checkouts[0]) // a package manager looks upward for its workspace
+	r := &reads{command: c, home: home, studied: map[string]bool{}}
+	r.addDir(dir)
 	for _, checkout := range c.Checkouts {
 		names, err := git.In(checkout).Records(ctx, "ls-files", "-z", "--recurse-submodules")
 		if err != nil {

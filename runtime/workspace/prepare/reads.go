@@ -8,12 +8,15 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/tmux-mj/tmux-mj/runtime/protocol"
 	"github.com/tmux-mj/tmux-mj/runtime/workspace/disk"
 )
 
 // reads collects the files that a prepare command may read, by studying it and what it names.
 // When in doubt it takes too many, which costs only a needless run. All its paths are absolute.
 type reads struct {
+	command protocol.PrepareCommand
+	home    string
 	tracked []string // sorted
 	dirs    []string // where a relative path may start from
 	studied map[string]bool
@@ -22,10 +25,15 @@ type reads struct {
 	unknown bool // it runs a program that may read any file
 }
 
-// addDir notes that the command may run in a directory.
+// addDir notes that the command may run in a directory. Those above it in its checkout count too,
+// since a package manager looks upward for its workspace.
 func (r *reads) addDir(dir string) {
-	if !slices.Contains(r.dirs, dir) {
-		r.dirs = append(r.dirs, dir)
+	if slices.Contains(r.dirs, dir) {
+		return
+	}
+	r.dirs = append(r.dirs, dir)
+	if above := filepath.Dir(dir); isInCheckout(r.command, above) {
+		r.addDir(above)
 	}
 }
 
@@ -40,6 +48,9 @@ func (r *reads) enter(word string) {
 
 // resolve returns each path that a word of the command may mean.
 func (r *reads) resolve(word string) (paths []string) {
+	if name, ok := strings.CutPrefix(word, "~/"); ok {
+		word = r.home + "/" + name
+	}
 	if filepath.IsAbs(word) {
 		return []string{filepath.Clean(word)}
 	}
@@ -51,17 +62,17 @@ func (r *reads) resolve(word string) (paths []string) {
 	return paths
 }
 
-// add takes the tracked files that are at or under the paths.
+// add takes the sources that are at the paths, and the tracked files under them.
 func (r *reads) add(paths ...string) {
 	for _, path := range paths {
-		if r.isTracked(path) {
+		if r.isSource(path) {
 			r.files = append(r.files, path)
 		}
 		r.files = append(r.files, r.trackedUnder(path)...)
 	}
 }
 
-// addWord takes the tracked files that a word of the command may mean. It may have wildcards.
+// addWord takes the sources that a word of the command may mean. It may have wildcards.
 func (r *reads) addWord(word string) {
 	r.add(r.resolve(word)...)
 	for _, dir := range r.dirs {
@@ -69,6 +80,11 @@ func (r *reads) addWord(word string) {
 			r.add(r.matching(dir, word+"/**")...)
 		}
 	}
+}
+
+// isSource reports whether a file is tracked, or outside the checkouts. Any other may be the command's own output.
+func (r *reads) isSource(path string) bool {
+	return r.isTracked(path) || !isInCheckout(r.command, path) && isRegular(path)
 }
 
 func (r *reads) isTracked(path string) bool {

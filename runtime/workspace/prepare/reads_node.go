@@ -30,13 +30,14 @@ func (r *reads) nodeManager(args []string, dir string) {
 	installs := !slices.Contains(args, "run") &&
 		(slices.ContainsFunc(args, func(word string) bool { return slices.Contains(nodeVerbs, word) }) || !slices.ContainsFunc(args, func(word string) bool { return !isOption(word) }))
 	var scripts []string
-	switch {
-	case !installs:
-		for _, name := range args {
+	for _, name := range args {
+		// A verb that does not come first may be a package's name, as in `pnpm --filter config build`.
+		if !installs || !slices.Contains(nodeVerbs, args[0]) && !slices.Contains(nodeVerbs, name) {
 			scripts = append(scripts, "pre"+name, name, "post"+name)
 		}
-	case !slices.Contains(args, "--ignore-scripts"):
-		scripts = installScripts
+	}
+	if installs && !slices.Contains(args, "--ignore-scripts") {
+		scripts = append(scripts, installScripts...)
 	}
 	known := installs
 	for _, p := range r.nodePackages() {
@@ -72,6 +73,11 @@ func (r *reads) nodePackages() (packages []nodePackage) {
 		r.unknown = r.unknown || r.isTracked(filepath.Join(p.dir, "binding.gyp"))
 		patches, _ := filepath.Glob(filepath.Join(p.dir, "patches", "*.patch")) // patch-package also applies one that is not tracked yet
 		r.files = append(r.files, patches...)
+		// pnpm copies the members that are injected, and only its lock file says which those are.
+		for _, rest := range strings.Split(readText(filepath.Join(p.dir, "pnpm-lock.yaml")), "resolution: {directory: ")[1:] {
+			copied, _, _ := strings.Cut(rest, ", type: ")
+			r.add(filepath.Join(p.dir, strings.Trim(copied, `'"`)))
+		}
 
 		for _, word := range quotedWords(string(fields["workspaces"]) + " " + readText(filepath.Join(p.dir, "pnpm-workspace.yaml"))) {
 			for _, member := range r.matching(p.dir, word+"/package.json") {

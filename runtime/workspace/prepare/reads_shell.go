@@ -141,6 +141,9 @@ func (r *reads) call(words []string, dir string) {
 		}
 	default:
 		r.unknown = true
+		if strings.Contains(words[start], "/") && slices.ContainsFunc(r.resolve(words[start]), r.isSource) {
+			r.script(words[start], false)
+		}
 		r.locations(args)
 		r.addWord(impliedFiles[program])
 	}
@@ -157,7 +160,7 @@ func (r *reads) arguments(words ...string) {
 // locations takes the files that the words name. A directory that they name is a place to run in.
 func (r *reads) locations(words []string) {
 	for _, word := range words {
-		r.add(slices.DeleteFunc(r.resolve(optionValue(word)), func(path string) bool { return !r.isTracked(path) })...)
+		r.add(slices.DeleteFunc(r.resolve(optionValue(word)), func(path string) bool { return !r.isSource(path) })...)
 		r.enter(optionValue(word))
 	}
 }
@@ -175,7 +178,7 @@ func (r *reads) runShell(args []string, dir string) {
 	}
 }
 
-// script studies a program of the project's own. Only a shell script can be understood.
+// script studies a program of the project's or the user's own. Only a shell script can be understood.
 func (r *reads) script(word string, isShell bool) {
 	paths := slices.DeleteFunc(r.resolve(word), func(path string) bool { return !isRegular(path) })
 	r.unknown = r.unknown || len(paths) == 0

@@ -40,6 +40,13 @@ func TestAResultDependsOnTheFilesThatTheCommandReads(t *testing.T) {
 		{script: "./bin/deps", files: files{"bin/deps": "#!/usr/bin/env bash\n. \"$(dirname \"$0\")/lib\"\n", "bin/lib": "cat conf/*.ini <list\n"}, read: "bin/deps bin/lib conf/a.ini list", unread: source + " conf/b"},
 		{script: "./bin/deps", files: files{"bin/deps": "#!/usr/bin/env python3\n"}, read: source},
 		{script: `sh -c 'cat "$FILE"'`, read: source},
+		{script: "sh ~/deps.sh && cp $HOME/shop.env .env", files: files{"../deps.sh": "cat list"}, read: "../deps.sh list ../shop.env", unread: source},
+		{script: "npm ci && ~/deps && python3 ../gen.py", inputs: []string{"web/*.json"}, files: files{"../deps": "#!/bin/sh\ncat list"}, read: "../deps list ../gen.py", unread: source},
+		{script: "pnpm --filter config build", files: files{"pnpm-workspace.yaml": "packages: [p/*]", "p/config/package.json": `{"scripts": {"build": "tsc"}}`}, read: source},
+		{script: "npm ci -w docs", files: files{"package.json": `{"scripts": {"ci": "tsc", "docs": "tsc"}}`}, unread: source},
+		{script: "pnpm i", files: files{"pnpm-lock.yaml": "  lib@file:p/lib:\n    resolution: {directory: p/lib, type: directory}\n"}, read: "p/lib/x.js", unread: source},
+		{script: "pnpm i", subdir: "js/p/a", files: files{"js/pnpm-workspace.yaml": "packages: [p/*]", "js/p/b/package.json": `{"scripts": {"install": "cat x"}}`}, read: "js/p/b/x", unread: source},
+		{script: "cd py/a && uv sync", files: files{"py/a/pyproject.toml": "", "py/uv.lock": `source = { directory = "libs/b" }`}, read: "py/libs/b/x.py", unread: source},
 		{script: "make deps", read: "Makefile " + source},
 		{script: "make deps && node gen.js", inputs: []string{"proto"}, read: "Makefile gen.js proto/a", unread: source},
 	} {
@@ -50,7 +57,7 @@ func TestAResultDependsOnTheFilesThatTheCommandReads(t *testing.T) {
 			check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
 		}
 		key := func() string {
-			key, err := Key(t.Context(), c, nil)
+			key, err := Key(t.Context(), c, []string{"HOME=" + filepath.Dir(dir)})
 			check(t, err)
 			return key
 		}
