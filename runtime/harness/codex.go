@@ -36,6 +36,7 @@ var codex = Definition{
 	systemSettings: []string{"/etc/codex/config.toml", "/etc/codex/requirements.toml", "/etc/codex/managed_config.toml"},
 	projectFiles:   []string{"AGENTS.md", "AGENTS.override.md", ".codex", ".agents"},
 	projectTable:   setting{"config.toml", []string{"projects"}},
+	ownVariables:   []string{"AWS_BEARER_TOKEN_BEDROCK"},
 
 	lasting: []lastingFile{{glob: "config.toml", except: []string{"notice", "tui model_availability_nux", "tui screen_reader_detection_done"}}, {glob: "*.config.toml"}, {glob: "rules/*.rules"}},
 

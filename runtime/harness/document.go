@@ -113,14 +113,17 @@ func (s settings) edit(name string, change func(document)) error {
 	return err
 }
 
-// removeItems removes from every list below d the tables for which remove is true. at is the key of d, and
-// remove gets that of the list. A table that stays is searched too.
+// removeItems removes from every list below d the items for which remove is true. at is the key of d, and
+// remove gets that of the list. It gets a text as a table's command. A table that stays is searched too.
 func (d document) removeItems(at []string, remove func(item document, key []string) bool) {
 	for _, name := range slices.Sorted(maps.Keys(d)) {
 		key, list := append(slices.Clip(at), name), d.list(name)
 		d.table(name).removeItems(key, remove)
 		kept := slices.DeleteFunc(list, func(value any) bool {
 			item := document{name: value}.table(name)
+			if text, ok := value.(string); ok {
+				item = document{"command": text}
+			}
 			if item != nil && remove(item, key) {
 				return true
 			}

@@ -37,6 +37,7 @@ var gemini = Definition{
 	systemSettings: []string{"/etc/gemini-cli/settings.json", "/etc/gemini-cli/policies", "/Library/Application Support/GeminiCli/settings.json"},
 	projectFiles:   []string{"GEMINI.md", "AGENTS.md", ".geminiignore", ".gemini", ".agents"},
 	projectTable:   setting{file: "trustedFolders.json"},
+	ownVariables:   []string{"GEMINI_", "GOOGLE_CLOUD_ACCESS_TOKEN"},
 
 	lasting: []lastingFile{{glob: "settings.json"}, {glob: "trustedFolders.json"}, {glob: "policies/*.toml"}},
 

@@ -27,7 +27,7 @@ type References struct {
 	Programs []Dependency      // that the target must have
 	Gaps     []Gap
 
-	guardFiles []string // the project's files that a guard's command names
+	guardFiles []string // the files that a guard names, by their names in the checkout or the staged home
 }
 
 // A Dependency is a program that the user's set-up runs.
@@ -218,7 +218,7 @@ func (f *referenceFinder) take(from referrer, m mention, file, beside string) {
 	l := f.l
 	if name, ok := relativeTo(l.SourceTop, file); ok && l.leavesProject() && !isWithin(l.Profile.Home, file) && (from.inProject || beside == "") {
 		f.readFile(referrer{file, name, true, m.guard}) // the checkout has it
-		if m.guard && m.kind != inScript {
+		if m.guard && (m.kind != inScript || isScript(name, nil)) {
 			f.guardFiles = append(f.guardFiles, name)
 		}
 		if beside == "" && !strings.Contains(m.text, "_PROJECT_DIR") {
@@ -295,6 +295,9 @@ func (f *referenceFinder) copy(from referrer, m mention, to referrer, inHome boo
 	case err != nil:
 		return refuse("is not copied: " + err.Error())
 	case isCredentialFile(to.path, isCode):
+		if m.guard {
+			f.guardFiles = append(f.guardFiles, to.name)
+		}
 		return refuse("looks like a credential, and stays on this computer")
 	case isScript(to.name, data) && !f.l.CarrySecrets && (f.l.Target.Container() || !inHome) && gitconfig.HoldsSecret(data):
 		f.Withheld, m.kind = append(f.Withheld, to.name), inCommand

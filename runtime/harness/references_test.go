@@ -163,6 +163,50 @@ func TestAHooksScriptWithASecretInItEntersAContainerOnlyWithConsent(t *testing.T
 	}
 }
 
+func TestASecretStaysOutOfAContainerWhereverTheSettingsSpellIt(t *testing.T) {
+	const header = "Authorization: Bearer hidden-0123456789"
+	server := func(fields string) string {
+		return `{"mcpServers":{"a":{` + fields + `},"kept-1":{"args":["--header","Authorization: Bearer ${TOKEN}"]}}}`
+	}
+	for _, c := range []struct {
+		kind  harness.Kind
+		files map[string]string
+		guard bool
+	}{
+		{kind: harness.Claude, files: map[string]string{".claude.json": server(`"args":["mcp-remote","--header","` + header + `"]`)}},
+		{kind: harness.Claude, files: map[string]string{".claude.json": server(`"env":{"MCP_HEADERS":"` + header + `"}`)}},
+		{kind: harness.Claude, files: map[string]string{".claude.json": server(`"env":{"MYSQL_PASS":"hidden-1"}`)}},
+		{kind: harness.Claude, files: map[string]string{".claude/settings.json": `{"permissions":{"allow":["Bash(curl -H '` + header + `')","Bash(kept-1)"]}}`}},
+		{kind: harness.Claude, files: map[string]string{".claude/settings.json": `{"permissions":{"deny":["Bash(curl -H '` + header + `')","Bash(kept-1)"]}}`}, guard: true},
+		{kind: harness.Claude, files: map[string]string{"app/.claude/settings.local.json": `{"permissions":{"allow":["Bash(curl -H '` + header + `')","Bash(kept-1)"]}}`}},
+		{kind: harness.Claude, files: map[string]string{".claude/skills/a/.env": "A=hidden-1", ".claude/skills/a/.env.example": "kept-1"}},
+		{kind: harness.Claude, files: map[string]string{".claude/settings.json": guardHook("sh ~/.claude/hooks/a.sh"), ".claude/hooks/a.sh": ". ~/.claude/hooks/.env # kept-1", ".claude/hooks/.env": "A=hidden-1"}, guard: true},
+		{kind: harness.Claude, files: map[string]string{"app/.claude/settings.local.json": guardHook("sh .claude/a.sh"), "app/.claude/a.sh": ". ./b.sh # kept-1", "app/.claude/b.sh": "true '" + header + "'"}, guard: true},
+		{kind: harness.Codex, files: map[string]string{".codex/config.toml": `notify = ["true", "` + header + `"]` + "\nmodel = 'kept-1'"}},
+		{kind: harness.Codex, files: map[string]string{".codex/rules/default.rules": `prefix_rule(pattern=["curl", "` + header + `"], decision="allow")` + "\n" + `prefix_rule(pattern=["kept-1"], decision="allow")`}},
+		{kind: harness.Codex, files: map[string]string{".codex/.env": "export GITHUB_TOKEN=hidden-1\r\nOPENAI_API_KEY=kept-1\r\n"}},
+		{kind: harness.Codex, files: map[string]string{".codex/.env": "APP_KEY=\"a\nhidden-1\"\nAZURE_KEY=kept-1", ".codex/config.toml": "model_providers.azure.env_key = 'AZURE_KEY'"}},
+	} {
+		c.files["app/README"] = ""
+		user, req := userWith(t, c.files)
+		req.Profile.Kind, req.Profile.Home = c.kind, user+"/."+string(c.kind)
+		req.Source, req.SourceTop, req.Checkout = user+"/app", user+"/app", req.Dir
+		check(t, exec.Command("sh", "-ec", `git init -q "$0"; git init -q "$1"`, req.Source, req.Dir).Run())
+		for _, req.CarrySecrets = range []bool{false, true} {
+			s := newMachine(t).newHome()
+			req.Project = must(profile.ReadProject.Call(t.Context(), s.host, harness.ProjectQuery{Kind: c.kind, Dir: req.Source, Top: req.Source}))
+			staged := tree(t, s.prepare(req, harness.StartOptions{}).Home) + tree(t, req.Dir)
+			must(protocol.EndRun.Call(t.Context(), s.worker, true))
+			if strings.Contains(staged, "hidden-") != req.CarrySecrets || !strings.Contains(staged, "kept-1") {
+				t.Errorf("%v with consent %v: the container has the secret, or lacks the rest", c.files, req.CarrySecrets)
+			}
+			if gaps := s.stage(req).Gaps; !req.CarrySecrets && (len(gaps) != 1 || gaps[0].Guard != c.guard || strings.Contains(gaps[0].Text, "hidden-")) {
+				t.Errorf("%v: the gaps are %+v", c.files, gaps)
+			}
+		}
+	}
+}
+
 func TestEveryMissingPartOfAGuardIsAsked(t *testing.T) {
 	systemScripts := must(filepath.Glob("/usr/share/*/*.sh"))
 	systemScripts = slices.DeleteFunc(systemScripts, func(file string) bool {

@@ -15,9 +15,12 @@ const carryHint = "set carry_ignored = true for the project to send it"
 var (
 	credentialDir  = lazyRegexp(`/\.(ssh|aws|gnupg|kube|docker|azure|password-store|config/(gh|gcloud|tmux-mj))/`)
 	credentialName = lazyRegexp(`(?i)^(\.?env(rc)?([.-].*)?|.*\.(env|pem|key|p12)|\.(netrc|npmrc|pypirc|pgpass)|id_\w+|auth\.json)$|secret|credential|creds|token|passw|(^|[._-])(api)?keys?([._-]|$)`)
-	secretName     = lazyRegexp(`(?i)secret|credential|token($|[^s])|passw|key$|auth|cookie|_pat$|dsn$`)
+	secretName     = lazyRegexp(`(?i)secret|credential|token($|[^s])|passw|key$|auth|cookie|_(pat|pass|pwd)$|dsn$`)
 	secretValue    = lazyRegexp(`://[^/\s:]*:[^/\s]+@|(?i)[?&](\w*(key|token|secret))=`)
 	notALiteral    = lazyRegexp(`^(Bearer )?(\$\{?\w+\}?|\{(env|file):.*\})?$`)
+	keyFile        = lazyRegexp(`(^|/)(\.env\.local|[^/]*\.(env|pem|key|p12)|(credentials|secrets|token)\.json)$`)
+	dotenvEntry    = lazyRegexp(`(?m)^[ \t]*(?:export +)?(\w+) *= *("(?:[^"\\]|\\.)*"|'[^']*'|\S*).*\n?`)
+	allowRule      = lazyRegexp(`(?m)^\w+_rule\(pattern.*decision *= *"allow".*\)\r?(\n|\z)`)
 	startUpFile    = lazyRegexp(`(?i)^\.(\w*rc|\w*profile|zshenv)$|^\.?(secrets?|credentials?|tokens?|keys|env)\.\w+$`)
 )
 
@@ -54,9 +57,12 @@ func (f secretFinder) find(table document, at []string) (keys [][]string) {
 				keys = append(slices.DeleteFunc(keys, func(inner []string) bool { return hasPrefix(inner, key) }), key)
 			}
 		case string:
-			looksSecret := secretName().MatchString(name) || secretValue().MatchString(value)
-			ownLogin := len(at) == 1 && slices.ContainsFunc(slices.Concat(f.def.KeyVariables, f.def.ownVariables), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-			if !notALiteral().MatchString(value) && (inVariables && (f.everyVariable || looksSecret && !ownLogin) || secretSetting().MatchString(name) && (f.everyVariable || len(at) > 1)) {
+			ownLogin := len(at) == 1 && f.def.isOwnVariable(name)
+			if !notALiteral().MatchString(value) && (inVariables && (f.everyVariable || looksSecret(name, value) && !ownLogin) || secretSetting().MatchString(name) && (f.everyVariable || len(at) > 1)) {
+				keys = append(keys, key)
+			}
+		case []any:
+			if isCommandKey(name) && serverHoldsSecret(document{"command": value}) {
 				keys = append(keys, key)
 			}
 		}
@@ -64,8 +70,17 @@ func (f secretFinder) find(table document, at []string) (keys [][]string) {
 	return keys
 }
 
-// findItems returns, encoded, the tables in lists that hold a secret, such as a hook with a token in its command
-// or its headers. Such a table would not work without the secret, so it is left out whole.
+// looksSecret judges a variable or a header by its name, and by the shape of its value.
+func looksSecret(name, value string) bool {
+	return secretName().MatchString(name) || secretValue().MatchString(value) || gitconfig.HoldsSecret([]byte(value))
+}
+
+func (d *Definition) isOwnVariable(name string) bool {
+	return slices.ContainsFunc(slices.Concat(d.KeyVariables, d.ownVariables), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// findItems returns, encoded, the items of lists that hold a secret, such as a hook or a rule with a token in its
+// command. Such an item would not work without the secret, so it is left out whole.
 func (f secretFinder) findItems(doc document) (items []string) {
 	doc.removeItems(nil, func(item document, key []string) bool {
 		isOwnLogin := !f.everyVariable && slices.Contains(providerTables, key[0])
@@ -87,7 +102,7 @@ func serverHoldsSecret(server document) bool {
 		arg, _ := item.(string)
 		name, value, assigned := strings.Cut(arg, "=")
 		named := secretName().MatchString(name)
-		holds = holds || secretValue().MatchString(arg) || named && assigned && !notALiteral().MatchString(value) ||
+		holds = holds || secretValue().MatchString(arg) || gitconfig.HoldsSecret([]byte(arg)) || named && assigned && !notALiteral().MatchString(value) ||
 			afterFlag && !strings.HasPrefix(arg, "-") && !notALiteral().MatchString(arg)
 		afterFlag = named && !assigned && strings.HasPrefix(arg, "--")
 	}
@@ -125,7 +140,9 @@ func (f secretFinder) withhold(r *References, name string, data, own []byte) ([]
 	doc.removeItems(nil, func(item document, key []string) bool {
 		holdsSecret := slices.Contains(items, string(encodeValue(item)))
 		if holdsSecret {
-			isGuard := slices.ContainsFunc(append(slices.Clip(key), item.text("event")), func(word string) bool { return slices.Contains(guardEvents, word) })
+			isGuard := slices.ContainsFunc(append(slices.Clip(key), item.text("event")), func(word string) bool {
+				return slices.Contains(guardEvents, word) || word == "deny" || word == "ask"
+			})
 			r.addGap(isGuard, "an entry of %s in %s may hold a secret: %s", strings.Join(key, "."), name, carryHint)
 		}
 		return holdsSecret
@@ -142,16 +159,19 @@ func (d *Definition) withholdSecrets(l *Launch, own Launch, r *References) (err 
 	for _, name := range slices.Sorted(maps.Keys(own.Settings)) {
 		if l.Target.Container() && err == nil {
 			l.Settings[name], err = secretFinder{def: d}.withhold(r, name, l.Settings[name], own.Settings[name])
+			l.Settings[name] = d.withholdLines(r, name, l.Settings[name], own.Settings)
 		}
 	}
 	if l.Target.Container() && err == nil {
+		d.withholdKeyFiles(l, r)
 		err = d.withholdFromReferenced(l, r)
 	}
 	for _, name := range slices.Sorted(maps.Keys(own.ProjectFiles)) {
 		file := l.ProjectFiles[name]
 		switch isCode := isScript(name, file.Data) || isInstructions(name); {
 		case !l.leavesProject() || err != nil:
-		case isCredentialFile(name, isCode) || file.OnlyMentioned && !isCode:
+		case isCredentialFile(name, isCode) || file.OnlyMentioned && !isCode,
+			l.Target.Container() && isScript(name, file.Data) && gitconfig.HoldsSecret(file.Data):
 			delete(l.ProjectFiles, name)
 			r.addGap(slices.Contains(r.guardFiles, name), "the project's %s may hold a secret: %s", name, carryHint)
 		default:
@@ -160,6 +180,59 @@ func (d *Definition) withholdSecrets(l *Launch, own Launch, r *References) (err 
 		}
 	}
 	return err
+}
+
+// withholdLines removes the secrets from the settings files that have an entry on each line: a .env, and
+// the rules in which Codex notes each command that the user has allowed.
+func (d *Definition) withholdLines(r *References, name string, data []byte, own settings) []byte {
+	switch path.Ext(name) {
+	case ".env":
+		return dotenvEntry().ReplaceAllFunc(data, func(entry []byte) []byte {
+			found := dotenvEntry().FindStringSubmatch(string(entry))
+			if variable := found[1]; looksSecret(variable, found[2]) && !d.isOwnVariable(variable) && !own.providerNames(variable) {
+				r.addGap(false, "%s in %s may be a secret: %s", variable, name, carryHint)
+				return nil
+			}
+			return entry
+		})
+	case ".rules":
+		return allowRule().ReplaceAllFunc(data, func(rule []byte) []byte {
+			if gitconfig.HoldsSecret(rule) {
+				r.addGap(false, "a rule in %s may hold a secret: %s", name, carryHint)
+				return nil
+			}
+			return rule
+		})
+	}
+	return data
+}
+
+// providerNames reports whether the settings of a model's provider name a variable.
+func (s settings) providerNames(variable string) bool {
+	for name, data := range s {
+		doc, _ := parse(name, data) // a file of another kind has no providers
+		if slices.ContainsFunc(providerTables, func(key string) bool { return bytes.Contains(encodeValue(doc[key]), encodeValue(variable)) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// withholdKeyFiles leaves out the files of credentials, such as a .env, that lie beside a skill or a hook.
+// It looks no deeper than a skill's own directories, since below those are installed packages.
+func (d *Definition) withholdKeyFiles(l *Launch, r *References) {
+	dirs := maps.Clone(r.Files)
+	for _, name := range d.Library {
+		dirs[name] = path.Join(l.Profile.Home, name)
+	}
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		for _, file := range globAll(dirs[dir], []string{"*", "*/*", "*/*/*"}) {
+			if name := dir + "/" + file; keyFile().MatchString(file) {
+				r.Withheld = append(r.Withheld, name)
+				r.addGap(slices.Contains(r.guardFiles, name), "%s may hold a secret: %s", path.Join(dirs[dir], file), carryHint)
+			}
+		}
+	}
 }
 
 // withholdFromReferenced treats the settings files that others name, such as that of --mcp-config, as the profile's own.
