@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -64,7 +63,7 @@ func takeClaudeSettingsFlag(p *Plan) (_ document, err error) {
 			}
 		}
 	}
-	p.Settings[claudeFlagFile] = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	p.Settings[claudeFlagFile] = data
 	return parse("its JSON", p.Settings[claudeFlagFile])
 }
 

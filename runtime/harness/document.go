@@ -18,8 +18,12 @@ import (
 // most of its keys are unknown to us and must be kept.
 type document map[string]any
 
+// byteOrderMark begins the files that some editors save. Claude Code reads those.
+var byteOrderMark = []byte("\uFEFF")
+
 // parse reads the file of that name, which may be empty.
 func parse(name string, data []byte) (doc document, err error) {
+	data = bytes.TrimPrefix(data, byteOrderMark)
 	switch {
 	case len(bytes.TrimSpace(data)) == 0:
 	case path.Ext(name) == ".toml":

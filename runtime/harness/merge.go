@@ -90,6 +90,10 @@ func tomlLiteral(value any) config.Literal {
 
 // setInJSON sets or, for a nil value, removes a key. doc is data, parsed.
 func setInJSON(data []byte, doc document, key []string, value any) ([]byte, error) {
+	if rest, marked := bytes.CutPrefix(data, byteOrderMark); marked {
+		edited, err := setInJSON(rest, doc, key, value)
+		return slices.Concat(byteOrderMark, edited), err
+	}
 	if len(bytes.TrimSpace(data)) == 0 {
 		data = []byte("{}\n")
 	}

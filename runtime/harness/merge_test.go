@@ -29,6 +29,7 @@ func TestKeepingChangesSparesLinksCommentsAndOtherEdits(t *testing.T) {
 			"# mine\nmodel = 'b' # too\n\n[tui]\nx = 1\n\n[mcp_servers]\ndb = { args = [\"-v\", \"-v\"], command = \"db\", timeout = 5 }\n",
 			[]Fit{Applies, Present, Applies},
 		},
+		{Claude, "settings.json", `{}`, `{"model":"b"}`, "\uFEFF{}\r\n", "\uFEFF{\"model\":\"b\"}\r\n", []Fit{Applies}},
 		{Codex, "rules/default.rules", "a()\n", "a()\nb()\n", "mine()", "mine()\nb()\n", []Fit{Applies}},
 	} {
 		home, dotfile := t.TempDir(), filepath.Join(t.TempDir(), "dotfile")

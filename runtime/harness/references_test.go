@@ -179,6 +179,8 @@ func TestASecretStaysOutOfAContainerWhereverTheSettingsSpellIt(t *testing.T) {
 		{kind: harness.Claude, files: map[string]string{".claude/settings.json": `{"permissions":{"allow":["Bash(curl -H '` + header + `')","Bash(kept-1)"]}}`}},
 		{kind: harness.Claude, files: map[string]string{".claude/settings.json": `{"permissions":{"deny":["Bash(curl -H '` + header + `')","Bash(kept-1)"]}}`}, guard: true},
 		{kind: harness.Claude, files: map[string]string{"app/.claude/settings.local.json": `{"permissions":{"allow":["Bash(curl -H '` + header + `')","Bash(kept-1)"]}}`}},
+		{kind: harness.Claude, files: map[string]string{".claude/settings.json": "\uFEFF" + `{"env":{"A_TOKEN":"hidden-1"},"model":"kept-1"}`}},
+		{kind: harness.Claude, files: map[string]string{"app/.claude/settings.local.json": "\uFEFF" + `{"env":{"A":"hidden-1"},"model":"kept-1"}`}},
 		{kind: harness.Claude, files: map[string]string{".claude/skills/a/.env": "A=hidden-1", ".claude/skills/a/.env.example": "kept-1"}},
 		{kind: harness.Claude, files: map[string]string{".claude/settings.json": guardHook("sh ~/.claude/hooks/a.sh"), ".claude/hooks/a.sh": ". ~/.claude/hooks/.env # kept-1", ".claude/hooks/.env": "A=hidden-1"}, guard: true},
 		{kind: harness.Claude, files: map[string]string{"app/.claude/settings.local.json": guardHook("sh .claude/a.sh"), "app/.claude/a.sh": ". ./b.sh # kept-1", "app/.claude/b.sh": "true '" + header + "'"}, guard: true},
