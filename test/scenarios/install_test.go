@@ -98,7 +98,7 @@ func TestTpmInstallsFromAGitURLAndRebuildsUnderALiveSession(t *testing.T) {
 	t.Parallel()
 	sandbox.NeedIsolation(t) // tpm tries GitHub if a clone fails
 	tpm := filepath.Dir(sandbox.Need(t, "/usr/share/tmux-plugin-manager/tpm"))
-	w := rig.NewWorld(t, pathWithout(t))
+	w := rig.NewWorld(t, pathWithout(t), rig.Notices)
 	source := copyOfCheckout(w)
 	conf := w.Write(".tmux.conf", "set -g @plugin 'file://"+source+"'\nrun-shell "+tpm+"/tpm\n")
 	w.Bin = w.Path(".tmux/plugins/tmux-mj/bin")
@@ -202,7 +202,7 @@ func release(t *testing.T, version string) string {
 func TestAReleaseArchiveUpdatesTheFirstReleaseForAnOrdinaryUserWithoutGo(t *testing.T) {
 	t.Parallel()
 	sandbox.Slow(t)
-	w := rig.NewWorld(t, rig.User(engines.NewAccount(t, "sh").UID), pathWithout(t, "go"))
+	w := rig.NewWorld(t, rig.User(engines.NewAccount(t, "sh").UID), pathWithout(t, "go"), rig.Notices)
 	w.Output(w.Program("sh", "-c", `mkdir -p bin tmux-mj/bin && cp -p "$0"/mj "$0"/mj-worker tmux-mj/bin && ln -s ../tmux-mj/bin/mj bin/`, download.Release(t)))
 	w.Bin = w.Path("bin")
 	w.Run("run-shell", "~/bin/mj tmux-init")
