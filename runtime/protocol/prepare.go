@@ -1,6 +1,10 @@
 package protocol
 
-import "github.com/tmux-mj/tmux-mj/runtime/rpc"
+import (
+	"path"
+
+	"github.com/tmux-mj/tmux-mj/runtime/rpc"
+)
 
 // The calls about a project's prepare command, and about what it and other builds make.
 const (
@@ -27,12 +31,15 @@ const PrepareStamp = ".git/mj-prepared"
 
 // A PrepareCommand runs before the setup command, unless the checkouts have its result already.
 type PrepareCommand struct {
-	Script    string   `json:"script"`           // for sh, in the agent's directory
-	Subdir    string   `json:"subdir,omitempty"` // that directory, from the top of the first checkout
+	Script    string   `json:"script"`           // for sh
+	Subdir    string   `json:"subdir,omitempty"` // where it runs, from the top of the first checkout
 	Inputs    []string `json:"inputs,omitempty"` // globs from the top of each checkout, besides the usual lock files
 	Recipe    string   `json:"recipe"`           // a hash of the project, the command and the target
 	Checkouts []string `json:"checkouts"`
 }
+
+// Dir returns the directory that the command runs in.
+func (c PrepareCommand) Dir() string { return path.Join(c.Checkouts[0], c.Subdir) }
 
 // An Output is a file or directory that a build made, with all that is under it.
 type Output struct {

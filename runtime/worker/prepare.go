@@ -20,13 +20,20 @@ func (b *envBuilder) script(text string, req protocol.LaunchRequest) *exec.Cmd {
 	return &exec.Cmd{Path: "/bin/sh", Args: []string{"sh", "-c", text}, Dir: req.Harness.Dir, Env: b.build(req, req.CallerEnv == nil)}
 }
 
+// prepareScript returns the process for a launch's prepare command.
+func (b *envBuilder) prepareScript(req protocol.LaunchRequest) *exec.Cmd {
+	cmd := b.script(req.Prepare.Script, req)
+	cmd.Dir = req.Prepare.Dir()
+	return cmd
+}
+
 // startPrepare starts a launch's prepare command in the window, unless it has none or the
 // checkouts have its result. The rest of the launch follows when that has succeeded.
 func (l *launcher) startPrepare(ctx context.Context, r *run, req protocol.LaunchRequest) (started bool, err error) {
 	if req.Prepare == nil {
 		return false, nil
 	}
-	cmd := l.env.script(req.Prepare.Script, req)
+	cmd := l.env.prepareScript(req)
 	if prepare.IsCurrent(ctx, *req.Prepare, cmd.Env) && prepare.EnableHooks(ctx, *req.Prepare) == nil {
 		return false, nil
 	}
@@ -79,14 +86,14 @@ func (p preparer) key(ctx context.Context, req protocol.LaunchRequest) (string, 
 	if req.Prepare == nil {
 		return "", errNoPrepare
 	}
-	return prepare.Key(ctx, *req.Prepare, p.env.script(req.Prepare.Script, req).Env)
+	return prepare.Key(ctx, *req.Prepare, p.env.prepareScript(req).Env)
 }
 
 func (p preparer) runAhead(ctx context.Context, req protocol.LaunchRequest) ([]protocol.Output, error) {
 	if req.Prepare == nil {
 		return nil, errNoPrepare
 	}
-	cmd := p.env.script(req.Prepare.Script, req)
+	cmd := p.env.prepareScript(req)
 	return prepare.Observe(ctx, req.Prepare.Checkouts, func() error {
 		if err := p.runUnattended(ctx, cmd, possibleSecrets(req.Env)); err != nil {
 			return err

@@ -209,20 +209,26 @@ func NewTarget(id, kind, machine string) Target {
 // directory those of the nearest project that contains it. Without any it
 // returns the zero Project.
 func (c *Config) ProjectOf(dirOrBundle string) Project {
+	p, _ := c.LocateProject(dirOrBundle)
+	return p
+}
+
+// LocateProject is ProjectOf, and also returns the project's directory as dirOrBundle spells it, or "".
+func (c *Config) LocateProject(dirOrBundle string) (_ Project, dir string) {
 	ids := slices.Sorted(maps.Keys(c.Projects))
 	for _, id := range ids {
 		if p := c.Projects[id]; p.Bundle != "" && p.Bundle == dirOrBundle {
-			return p
+			return p, ""
 		}
 	}
 	for dir, last := filepath.Clean(dirOrBundle), ""; filepath.IsAbs(dir) && dir != last; dir, last = filepath.Dir(dir), dir {
 		for _, id := range ids {
 			if p := c.Projects[id]; p.Path == dir || sameFile(p.Path, dir) {
-				return p
+				return p, dir
 			}
 		}
 	}
-	return Project{}
+	return Project{}, ""
 }
 
 // sameFile reports whether two paths lead to one file, as through a symbolic link or in another case.

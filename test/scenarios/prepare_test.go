@@ -349,3 +349,34 @@ func TestOnAClusterPrepareRunsInTheWindowBeforeTheAgent(t *testing.T) {
 	w.wantMade(w.resume(s.ID), "v1 window")
 	absent(t, filepath.Join(w.Data, "preparing"))
 }
+
+func TestPrepareRunsWhereItsProjectIsAndNotWhereTheAgentIs(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, w *targetWorld) {
+		w.git("-c", "alias.write=!mkdir -p web/src; echo web >web/package-lock.json; touch web/src/main.js", "write")
+		w.pushLock("top")
+		top := w.project
+		w.project += "/web/src"
+		w.configure(fmt.Sprintf("[projects.app]\npath = %q\nprepare = '''%s'''", top, fakeInstall))
+		made := func(s api.Session, dir string) string {
+			return w.sh(s.ID, "cut -d' ' -f1,2 $(git rev-parse --show-toplevel)/"+dir+"/node_modules/made")
+		}
+		if got := made(w.start(), "."); got != "top window" {
+			t.Errorf("the dependencies at the top are %q", got)
+		}
+		w.awaitReady("")
+		w.project = top + "/web"
+		later := w.start()
+		if got := made(later, "."); got != "top ahead" {
+			t.Errorf("a session in another directory has %q", got)
+		}
+
+		if w.engine != nil {
+			return // a container's project is always the whole checkout
+		}
+		w.configure(fmt.Sprintf("[projects.web]\npath = %q\nprepare = '''%s'''", w.project, fakeInstall))
+		w.project += "/src"
+		if got := made(w.start(), "web"); got != "web window" {
+			t.Errorf("the inner project's dependencies are %q", got)
+		}
+	})
+}

@@ -22,6 +22,9 @@ import (
 type Commands struct {
 	config.Commands
 
+	// PrepareSubdir is where the prepare command runs, from the top of the checkout.
+	PrepareSubdir string
+
 	// Unapproved describes those that came with the repository and would run outside
 	// a sandbox, until the user has agreed to them as they are now.
 	Unapproved string
@@ -39,8 +42,12 @@ func (ch commandChooser) planCommands(ctx context.Context, p *Plan) error {
 	defer func() { p.Contents.Prepared = p.Commands.Prepare != "" }()
 	defer p.withholdSetup()
 	src := p.Draft.Source
-	own := src.Settings(p.Config).Commands
+	project, projectDir := p.Config.LocateProject(cmp.Or(src.Bundle, src.Dir))
+	own := project.Commands
 	p.Commands = Commands{Commands: own}
+	if own.Prepare != "" {
+		p.Commands.PrepareSubdir = subdirOf(src.Top, projectDir)
+	}
 	if src.Dir == "" || own.Setup != "" && own.Check != "" && own.Prepare != "" && own.PrepareInputs != nil {
 		return nil
 	}
@@ -70,6 +77,14 @@ func (ch commandChooser) planCommands(ctx context.Context, p *Plan) error {
 		p.Commands.Unapproved = described
 	}
 	return nil
+}
+
+// subdirOf returns the path from top to dir, or "" if dir is not below top.
+func subdirOf(top, dir string) string {
+	if subdir, isBelow := strings.CutPrefix(dir, top+"/"); isBelow && top != "" {
+		return subdir
+	}
+	return ""
 }
 
 // Approve takes a request's answers, and asks about a child's boundary, missing guards and the repository's commands.

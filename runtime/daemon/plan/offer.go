@@ -17,10 +17,16 @@ func (ch commandChooser) offerPrepare(ctx context.Context, p *Plan) {
 	if p.Commands.Prepare != "" || !p.Draft.Isolated || src.Dir == "" || slices.Contains(ch.preferences.Get().OfferedPrepare, src.Key) {
 		return
 	}
-	if covering := src.Settings(p.Config).Path; covering != "" && covering != src.Top && disk.Within(covering, src.Top) {
-		return // the command would be saved for other projects too
+	if dir := offerDir(p); disk.Within(src.Top, dir) { // else the command would be saved for other projects too
+		p.PrepareOffer, _ = wire.SuggestPrepare.Call(ctx, ch.fleet.Host(src.Machine), dir) // the page works without it
 	}
-	p.PrepareOffer, _ = wire.SuggestPrepare.Call(ctx, ch.fleet.Host(src.Machine), src.Dir) // the page works without it
+}
+
+// offerDir returns the directory of the project that an offered command would be saved in.
+func offerDir(p *Plan) string {
+	src := p.Draft.Source
+	_, dir := p.Config.LocateProject(cmp.Or(src.Bundle, src.Dir))
+	return cmp.Or(dir, src.Dir)
 }
 
 // takeOfferAnswer plans with the offered command if the user wants it.
@@ -31,7 +37,7 @@ func (ch commandChooser) takeOfferAnswer(ctx context.Context, p *Plan) {
 	if ch.offerPrepare(ctx, p); p.PrepareOffer == "" {
 		p.offerAnswer = nil
 	} else if *p.offerAnswer {
-		p.Commands.Prepare = p.PrepareOffer
+		p.Commands.Prepare, p.Commands.PrepareSubdir = p.PrepareOffer, subdirOf(p.Draft.Source.Top, offerDir(p))
 	}
 }
 

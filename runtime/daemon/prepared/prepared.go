@@ -45,9 +45,8 @@ func (o *Outputs) host(at site.Site) rpc.Dialer { return o.Sites.Fleet.Host(at.M
 // recipe returns a hash of all that a result depends on but the checkout's files. The hash has a
 // secret key, since the target's variables may be secrets.
 func (o *Outputs) recipe(p *plan.Plan, at site.Site) string {
-	src := p.Draft.Source
 	return hex.EncodeToString(o.Sites.GatewayKey.Derive(fmt.Sprintf("prepare %q %q %q %+v",
-		[]string{src.Key, src.Subdir, at.Target, string(at.Place.Engine), at.ImageID, at.Spec.Network, p.Commands.Prepare},
+		[]string{p.Draft.Source.Key, p.Commands.PrepareSubdir, at.Target, string(at.Place.Engine), at.ImageID, at.Spec.Network, p.Commands.Prepare},
 		p.Commands.PrepareInputs, slices.Sorted(slices.Values(p.Contents.Env)), at.Spec.Mounts))[:16])
 }
 
@@ -57,7 +56,7 @@ func (o *Outputs) Command(p *plan.Plan, at site.Site) *protocol.PrepareCommand {
 		return nil
 	}
 	return &protocol.PrepareCommand{
-		Script: p.Commands.Prepare, Subdir: p.Draft.Source.Subdir, Inputs: p.Commands.PrepareInputs, Recipe: o.recipe(p, at), Checkouts: at.Checkouts,
+		Script: p.Commands.Prepare, Subdir: p.Commands.PrepareSubdir, Inputs: p.Commands.PrepareInputs, Recipe: o.recipe(p, at), Checkouts: at.Checkouts,
 	}
 }
 

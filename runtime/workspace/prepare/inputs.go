@@ -94,7 +94,7 @@ func keyAndInputs(ctx context.Context, c protocol.PrepareCommand, env environ.Li
 
 // studyCommand does not walk the checkouts, so it never looks into what the command installed.
 func studyCommand(ctx context.Context, c protocol.PrepareCommand, home string) (*reads, error) {
-	dir := filepath.Join(c.Checkouts[0], c.Subdir)
+	dir := c.Dir()
 	r := &reads{command: c, home: home, studied: map[string]bool{}}
 	r.addDir(dir)
 	for _, checkout := range c.Checkouts {
