@@ -62,6 +62,13 @@ func (term *Terminal) Close() {
 	term.pty.Close()
 }
 
+// Width returns the terminal's.
+func (term *Terminal) Width() int {
+	term.mu.Lock()
+	defer term.mu.Unlock()
+	return term.screen.Width()
+}
+
 // Resize changes the terminal's size.
 func (term *Terminal) Resize(width, height int) {
 	term.t.Helper()
