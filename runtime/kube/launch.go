@@ -69,7 +69,7 @@ func (l launch) run(ctx context.Context) error {
 			return err
 		}
 		if time.Since(created) >= warningDelay {
-			if l.manifests.pod.Spec.NodeName == "" && l.hasNodeButNoVolume(ctx, p) {
+			if hasLostItsSandbox(p) || l.manifests.pod.Spec.NodeName == "" && l.hasNodeButNoVolume(ctx, p) {
 				if err := l.endPod(ctx, l.id); err != nil {
 					return err
 				}

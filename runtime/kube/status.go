@@ -65,6 +65,13 @@ func isRunning(p *corev1.Pod, container string) bool {
 	return !hasEnded(p) && stateOf(p, container).Running != nil
 }
 
+// hasLostItsSandbox reports whether a pending pod's node restarted after it had created a container. The
+// kubelet makes no second sandbox for a pod that is never restarted, and leaves it pending.
+func hasLostItsSandbox(p *corev1.Pod) bool {
+	return conditionOf(p, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse &&
+		slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool { return s.ContainerID != "" })
+}
+
 // whyPending returns an error if waiting would not help.
 func whyPending(p *corev1.Pod) (wait, error) {
 	const claimFix = "check the target's storage_class and storage against `kubectl get storageclass`"
